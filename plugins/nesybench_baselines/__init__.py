@@ -1,0 +1,1 @@
+"""The baselines, one method a file, registered like any other plugin."""
