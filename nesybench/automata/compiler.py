@@ -1,0 +1,65 @@
+"""From a formula to its automaton, by whichever translator is at hand."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+from nesybench.automata import progression
+from nesybench.automata.automaton import Automaton
+from nesybench.automata.budget import MAX_NODES, MAX_STATES, too_large
+from nesybench.errors import InputError, Unsupported, unknown
+from nesybench.logic import Formula, atoms_of, parse
+
+TRANSLATORS = ("mona", "built-in")
+
+
+def compile_automaton(
+    formula: Formula | str, atoms: Sequence[str] | None = None, translator: str | None = None
+) -> Automaton:
+    """The minimal complete DFA of a formula, built once per process.
+
+    Its diagram tests `atoms` in the order given. The default, their order of first use, usually
+    gives the smallest diagram. Both translators give the same result, and by default MONA runs if
+    it is installed. Raises `Unsupported` for an automaton past the budget.
+    """
+    if isinstance(formula, str):
+        formula = parse(formula)
+    if translator is not None and translator not in TRANSLATORS:
+        raise unknown("translator", translator, TRANSLATORS)
+    automaton = _compile(formula, tuple(atoms_of(formula) if atoms is None else atoms), translator)
+    if automaton is None:
+        raise too_large()
+    return automaton
+
+
+@lru_cache(maxsize=256)
+def _compile(formula: Formula, atoms: tuple[str, ...], translator: str | None) -> Automaton | None:
+    """None for a refusal, so that it is remembered too."""
+    counts = Counter(atoms)
+    for atom in atoms_of(formula):
+        if atom not in counts:
+            raise unknown("atom", atom, atoms)
+        if counts[atom] > 1:
+            raise InputError(f"the atom {atom!r} is listed {counts[atom]} times")
+    try:
+        automaton = _translate(formula, atoms, translator)
+    except Unsupported:
+        return None
+    fits = automaton and len(automaton.states) <= MAX_STATES and len(automaton.nodes) <= MAX_NODES
+    return automaton if fits else None
+
+
+def _translate(
+    formula: Formula, atoms: tuple[str, ...], translator: str | None
+) -> Automaton | None:
+    if translator != "built-in" and shutil.which("mona"):
+        from nesybench.automata import mona
+
+        automaton = mona.translate(formula, atoms)
+        # MONA's limits depend on the machine, so they alone never refuse a formula by default.
+        if automaton or translator == "mona":
+            return automaton
+    elif translator == "mona":
+        raise InputError("MONA is not installed: it is the Debian package `mona`")
+    return progression.translate(formula, atoms)
