@@ -1,0 +1,174 @@
+"""A user's own sequences: a CSV with one row for each image, by sequence, instant and stream."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nesybench.errors import InputError, unknown
+from nesybench.tables import read_table
+from nesybench.tasks.files import natural_key
+from nesybench.tasks.hashing import Stamps, stamps_of
+from nesybench.tasks.recording import Recording
+from nesybench.tasks.sequences import Sequences, check_size
+
+if TYPE_CHECKING:
+    from nesybench.tasks.task import Stream
+
+_LABELS = {"1": True, "0": False, "true": True, "false": False, "yes": True, "no": False}
+_SPLITS = {"train": False, "test": True}
+_ZERO_DECIMALS = re.compile(r"(?<=\d)[.,]00?$")  # a spreadsheet's 3.0; but 1.000 may be a thousand
+
+type Image = tuple[str, Path]
+"""The name of its pool, and its file."""
+
+
+def read_recording(path: Path, streams: tuple[Stream, ...]) -> Recording:
+    """Reads the CSV, or recalls it while it is unchanged. No image is opened."""
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    return _read(stamps_of([path]), streams)
+
+
+@lru_cache(maxsize=8)
+def _read(stamps: Stamps, streams: tuple[Stream, ...]) -> Recording:
+    path = stamps[0][0]
+    required = ["sequence", "instant", "image", "label"] + ["stream"] * (len(streams) > 1)
+    table = read_table(path, required, ["stream", "class", "split"])
+    rows = _Rows(path.parent, streams)
+    names = list(table.columns)
+    for line, *cells in table.astype(object).itertuples(name=None):
+        try:
+            rows.add(dict(zip(names, cells, strict=True)))
+        except InputError as error:
+            raise InputError(f"{path}, line {line}: {error}") from error
+    try:
+        return rows.recording()
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+class _Rows:
+    """What the rows have said so far. Their order never matters."""
+
+    def __init__(self, folder: Path, streams: tuple[Stream, ...]) -> None:
+        self.folder, self.streams = folder, streams
+        self.columns = {stream.name: column for column, stream in enumerate(streams)}
+        self.shown: dict[str, dict[int, dict[int, Image]]] = defaultdict(lambda: defaultdict(dict))
+        self.labels: dict[str, bool] = {}
+        self.is_test: dict[str, bool] = {}
+        self.classes: dict[Image, int] = {}
+        self.files: dict[str, Path] = {}
+
+    def add(self, row: dict[str, str]) -> None:
+        for column in ("sequence", "instant", "image"):
+            if not row[column]:
+                raise InputError(f"the {column} is empty")
+        name, instant = row["sequence"], _whole(row["instant"])
+        if instant is None:
+            raise InputError(f"the instant {row['instant']!r} is not a whole number")
+        column = _choose("stream", row["stream"], self.columns) if "stream" in row else 0
+        stream = self.streams[column]
+        image = (stream.images, self._file(row["image"]))
+        if self.shown[name][instant].setdefault(column, image) != image:
+            raise InputError(f"sequence {name!r} has two images for {stream.name} at {instant}")
+        if row["label"]:
+            label = _choose("label", _ZERO_DECIMALS.sub("", row["label"]), _LABELS)
+            _agree(self.labels, name, label, f"sequence {name!r} has another label")
+        if row.get("split"):
+            is_test = _choose("split", row["split"], _SPLITS)
+            _agree(self.is_test, name, is_test, f"sequence {name!r} has another split")
+        if row.get("class"):
+            shows = _class(row["class"], stream)
+            _agree(self.classes, image, shows, f"{row['image']} has another class")
+
+    def _file(self, written: str) -> Path:
+        if written not in self.files:
+            file = Path(os.path.normpath(self.folder / written.replace("\\", "/")))
+            if not os.path.isfile(file):  # noqa: PTH113 (it also says no to impossible names)
+                raise InputError(f"there is no image {file}")
+            self.files[written] = file
+        return self.files[written]
+
+    def recording(self) -> Recording:
+        names = sorted(self.shown, key=lambda name: (natural_key(name), name))
+        if len(names) < 3:
+            raise InputError(f"training and testing need at least 3 sequences, not {len(names)}")
+        lengths = np.array([len(self.shown[name]) for name in names], np.int64)
+        check_size(len(names), int(lengths.max()), len(self.streams))
+        images = np.zeros((len(names), lengths.max(), len(self.streams)), np.int32)
+        classes = np.zeros_like(images)
+        pools: dict[str, dict[Path, int]] = {stream.images: {} for stream in self.streams}
+        for row, name in enumerate(names):
+            for time, (instant, shown) in enumerate(sorted(self.shown[name].items())):
+                for column, stream in enumerate(self.streams):
+                    if column not in shown:
+                        raise InputError(
+                            f"sequence {name!r} has no image for {stream.name} at {instant}"
+                        )
+                    pool, file = image = shown[column]
+                    images[row, time, column] = pools[pool].setdefault(file, len(pools[pool]))
+                    classes[row, time, column] = self._class_of(image, stream)
+        labels = _of_each(names, self.labels, "label")
+        return Recording(
+            Sequences(images, classes if self.classes else None, lengths, labels),
+            _of_each(names, self.is_test, "split") if self.is_test else None,
+            tuple(stream.images for stream in self.streams),
+            {pool: tuple(files) for pool, files in pools.items()},
+        )
+
+    def _class_of(self, image: Image, stream: Stream) -> int:
+        if self.classes and image not in self.classes:
+            raise InputError(f"{image[1]} has no class; give one for every image, or for none")
+        shows = self.classes.get(image, 0)
+        if shows >= stream.symbols:
+            raise InputError(f"{image[1]} has a class that stream {stream.name} lacks")
+        return shows
+
+
+def _class(text: str, stream: Stream) -> int:
+    """A class by its number or atom. For a sigmoid stream, the facts that hold, or "none"."""
+    atoms = {atom: number for number, atom in enumerate(stream.atoms)}
+    if stream.output == "sigmoid":
+        facts = [] if text.casefold() == "none" else text.replace(",", " ").split()
+        return sum({1 << _choose("fact", fact, atoms) for fact in facts})
+    number = _whole(text)
+    if number is None:
+        return _choose("class", text, atoms)
+    if not 0 <= number < stream.classes:
+        raise InputError(f"stream {stream.name} has classes 0 to {stream.classes - 1}, not {text}")
+    return number
+
+
+def _whole(text: str) -> int | None:
+    try:
+        return int(_ZERO_DECIMALS.sub("", text))
+    except ValueError:
+        return None
+
+
+def _choose[T](kind: str, text: str, options: Mapping[str, T]) -> T:
+    """The option spelled `text`, or else the only one that differs from it in letter case."""
+    if text in options:
+        return options[text]
+    alike = [value for key, value in options.items() if key.casefold() == text.casefold()]
+    if len(alike) != 1:
+        raise unknown(kind, text, options)
+    return alike[0]
+
+
+def _agree[K, V](known: dict[K, V], key: K, value: V, conflict: str) -> None:
+    if known.setdefault(key, value) != value:
+        raise InputError(f"{conflict} on an earlier line")
+
+
+def _of_each(names: Sequence[str], values: Mapping[str, bool], kind: str) -> np.ndarray[Any, Any]:
+    for name in names:
+        if name not in values:
+            raise InputError(f"sequence {name!r} has no {kind}")
+    return np.array([values[name] for name in names])
