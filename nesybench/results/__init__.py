@@ -1,0 +1,16 @@
+"""The results format: one CSV row per run. See docs/results.md."""
+
+from nesybench.results.columns import ACCURACIES, COLUMNS, FORMAT_VERSION, STATUSES, TIMES
+from nesybench.results.files import RESULTS_FILE, find_results, read_results, write_results
+
+__all__ = [
+    "ACCURACIES",
+    "COLUMNS",
+    "FORMAT_VERSION",
+    "RESULTS_FILE",
+    "STATUSES",
+    "TIMES",
+    "find_results",
+    "read_results",
+    "write_results",
+]
