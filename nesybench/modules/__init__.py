@@ -1,7 +1,20 @@
 """The base classes of logic modules."""
 
 from nesybench.modules.base import LogicModule, checks_itself, cross_entropy
+from nesybench.modules.flow import LINEAR, LOGARITHMIC, Instant, Semiring
 from nesybench.modules.fuzzy import FuzzyModule
+from nesybench.modules.predicates import PredicateLayer
 from nesybench.modules.scan import ScanModule
 
-__all__ = ["FuzzyModule", "LogicModule", "ScanModule", "checks_itself", "cross_entropy"]
+__all__ = [
+    "LINEAR",
+    "LOGARITHMIC",
+    "FuzzyModule",
+    "Instant",
+    "LogicModule",
+    "PredicateLayer",
+    "ScanModule",
+    "Semiring",
+    "checks_itself",
+    "cross_entropy",
+]

@@ -1,0 +1,78 @@
+"""Reduced decision diagrams whose variables take one of several values."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nesybench.automata.budget import Budget
+from nesybench.automata.diagram import FALSE, TRUE
+from nesybench.errors import Unsupported
+
+MAX_BRANCHES = 2_000_000
+
+# (variable, one child per value). A reference >= 0 is a node, and one < 0 the leaf ~reference.
+type Node = tuple[int, tuple[int, ...]]
+
+
+class MultiwayDiagram:
+    """A store of shared nodes. Variables rise along every path, and children precede parents."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self._references: dict[Node, int] = {}
+        self._choices: dict[tuple[int, int, int], int] = {}
+        refusal = f"the diagram over classes is past the budget of {MAX_BRANCHES:,} branches"
+        self._budget = Budget(Unsupported(refusal), MAX_BRANCHES)
+
+    def node(self, variable: int, children: Iterable[int]) -> int:
+        """The reference that follows ``children[v]`` when ``variable`` has the value v."""
+        branches = tuple(children)
+        self._budget.spend(len(branches))
+        if branches.count(branches[0]) == len(branches):
+            return branches[0]
+        reference = self._references.setdefault((variable, branches), len(self.nodes))
+        if reference == len(self.nodes):
+            self.nodes.append((variable, branches))
+        return reference
+
+    def table(self, variables: Sequence[int], table: NDArray[np.bool_]) -> int:
+        """The diagram of a truth table, whose axes are ``variables`` in rising order."""
+        references = np.where(table, TRUE, FALSE)
+        for variable, size in zip(reversed(variables), reversed(table.shape), strict=True):
+            rows, inverse = np.unique(references.reshape(-1, size), axis=0, return_inverse=True)
+            references = np.array([self.node(variable, row) for row in rows.tolist()])[inverse]
+        return int(references.item())
+
+    def choose(self, condition: int, then: int, otherwise: int) -> int:
+        """The diagram that is ``then`` where ``condition`` holds, and ``otherwise`` elsewhere."""
+        if condition == TRUE or then == otherwise:
+            return then
+        if condition == FALSE:
+            return otherwise
+        key = (condition, then, otherwise)
+        if key not in self._choices:
+            variable, children = min(self.nodes[r] for r in key if r >= 0)
+            branches = (
+                self.nodes[r][1] if r >= 0 and self.nodes[r][0] == variable else [r] * len(children)
+                for r in key
+            )
+            chosen = [self.choose(*branch) for branch in zip(*branches, strict=True)]
+            self._choices[key] = self.node(variable, chosen)
+        return self._choices[key]
+
+
+def relabel(
+    nodes: Sequence[Node], roots: Sequence[int], leaves: Mapping[int, int]
+) -> tuple[list[Node], list[int]]:
+    """The reduced nodes under ``roots``, and the new roots, once leaf k is named ``leaves[k]``."""
+    used = set(roots)
+    for index in reversed(range(len(nodes))):
+        if index in used:
+            used.update(nodes[index][1])
+    result = MultiwayDiagram()
+    renamed = {~old: ~new for old, new in leaves.items()}
+    for index, (variable, children) in enumerate(nodes):
+        if index in used:
+            renamed[index] = result.node(variable, map(renamed.__getitem__, children))
+    return result.nodes, [renamed[root] for root in roots]

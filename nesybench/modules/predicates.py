@@ -1,0 +1,38 @@
+"""The probabilities of a spec's predicates, from those of the classes."""
+
+import torch
+from torch import Tensor, nn
+
+from nesybench.automata.categorical import alphabet_of
+from nesybench.automata.multiway import MultiwayDiagram
+from nesybench.engine import Scan, Wire, constant, minimum
+from nesybench.engine.checks import Lengths, check_shape, real_instants
+from nesybench.logic import Spec
+from nesybench.modules.flow import Instant
+
+
+class PredicateLayer(nn.Module):
+    """Appends each predicate's exact probability, with the streams independent of each other."""
+
+    def __init__(self, spec: Spec, backend: str | None = None) -> None:
+        super().__init__()
+        self.width = len(spec.class_atoms)
+        diagram = MultiwayDiagram()
+        roots = [alphabet_of(spec).diagram_of(name, diagram) for name in spec.predicates]
+
+        def step(inputs: list[Wire], _: list[Wire]) -> tuple[list[Wire], list[Wire]]:
+            instant = Instant(spec, inputs)
+            truths = [instant.flow(diagram.nodes, [root], [constant(1)], 2)[1] for root in roots]
+            return [], [minimum(truth, 1) for truth in truths]  # only rounding can pass 1
+
+        self.scan = Scan(step, inputs=self.width, initial=[], backend=backend) if roots else None
+
+    def forward(self, traces: Tensor, lengths: Lengths = None) -> Tensor:
+        """(B, T, class atoms), (B,) or None -> (B, T, atoms)."""
+        if self.scan is None:
+            return traces
+        lengths = check_shape(traces, lengths, self.width)
+        traces = torch.where(real_instants(traces, lengths)[..., None], traces, 0.0)
+        # Nothing is carried, so each instant goes through the engine as a trace of its own.
+        truths = self.scan(traces.reshape(-1, 1, self.width))
+        return torch.cat([traces, truths.unflatten(0, traces.shape[:2])], dim=2)
