@@ -1,0 +1,43 @@
+"""What the purely neural baselines share: a network gives one logit, and no formula is read."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from nesybench import InputError, LogicModule, Spec
+
+MAX_SIZE = 4096
+
+
+class NeuralModule(LogicModule):
+    """`network(traces, lengths)` returns a logit for each trace, and trains with perception."""
+
+    network: nn.Module
+
+    def __init__(self, spec: Spec, **sizes: int) -> None:
+        super().__init__(spec)
+        for option, size in sizes.items():
+            if type(size) is not int or not 1 <= size <= MAX_SIZE:
+                raise InputError(
+                    f"{self.name}: {option} must be a whole number from 1 to {MAX_SIZE}, "
+                    f"not {size!r}"
+                )
+
+    def forward(self, traces: Tensor, lengths: Tensor) -> Tensor:
+        return self._logits(traces, lengths).sigmoid()
+
+    def log_value(self, traces: Tensor, lengths: Tensor) -> Tensor:
+        return functional.logsigmoid(self._logits(traces, lengths))
+
+    def loss(self, traces: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
+        logits = self._logits(traces, lengths)
+        return functional.binary_cross_entropy_with_logits(logits, labels.to(logits.dtype))
+
+    def _logits(self, traces: Tensor, lengths: Tensor) -> Tensor:
+        logits: Tensor
+        if next(self.parameters()).dtype == traces.dtype:
+            logits = self.network(traces, lengths)
+        else:  # the traces choose the precision, as they do for every symbolic module
+            weights = {name: p.to(traces.dtype) for name, p in self.network.named_parameters()}
+            logits = torch.func.functional_call(self.network, weights, (traces, lengths))
+        return logits
