@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from nesybench.automata.categorical import alphabet_of
 from nesybench.automata.multiway import MultiwayDiagram
 from nesybench.engine import Scan, Wire, constant, minimum
-from nesybench.engine.checks import Lengths, check_shape, real_instants
+from nesybench.engine.checks import Lengths, check_shape, clean, real_instants
+from nesybench.errors import InputError
 from nesybench.logic import Spec
 from nesybench.modules.flow import Instant
 
@@ -34,5 +35,9 @@ class PredicateLayer(nn.Module):
         lengths = check_shape(traces, lengths, self.width)
         traces = torch.where(real_instants(traces, lengths)[..., None], traces, 0.0)
         # Nothing is carried, so each instant goes through the engine as a trace of its own.
-        truths = self.scan(traces.reshape(-1, 1, self.width))
+        try:
+            truths = self.scan(traces.reshape(-1, 1, self.width))
+        except InputError:
+            clean(traces, lengths)  # names a bad value's place in the caller's own terms
+            raise
         return torch.cat([traces, truths.unflatten(0, traces.shape[:2])], dim=2)

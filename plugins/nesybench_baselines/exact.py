@@ -69,7 +69,10 @@ def label_weights(labels: Tensor, lengths: Tensor) -> Tensor:
     labels = torch.as_tensor(labels, dtype=torch.float64, device=lengths.device)
     if labels.shape != lengths.shape:
         raise InputError(f"labels must have shape ({len(lengths)},), not {tuple(labels.shape)}")
-    return torch.stack([1 - labels, labels], dim=1)
+    weights = torch.stack([1 - labels, labels], dim=1)
+    if weights.is_cpu and not (weights >= 0).all():
+        raise InputError("labels must be 0 or 1")
+    return weights
 
 
 def widened(traces: Tensor) -> Tensor:
