@@ -3,11 +3,10 @@
 import shutil
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 
 from nesybench.automata import progression
 from nesybench.automata.automaton import Automaton
-from nesybench.automata.budget import MAX_NODES, MAX_STATES, too_large
+from nesybench.automata.budget import MAX_NODES, MAX_STATES, TOO_LARGE, remembered
 from nesybench.errors import InputError, Unsupported, unknown
 from nesybench.logic import Formula, atoms_of, parse
 
@@ -27,39 +26,32 @@ def compile_automaton(
         formula = parse(formula)
     if translator is not None and translator not in TRANSLATORS:
         raise unknown("translator", translator, TRANSLATORS)
-    automaton = _compile(formula, tuple(atoms_of(formula) if atoms is None else atoms), translator)
-    if automaton is None:
-        raise too_large()
-    return automaton
+    return _compile(formula, tuple(atoms_of(formula) if atoms is None else atoms), translator)
 
 
-@lru_cache(maxsize=256)
-def _compile(formula: Formula, atoms: tuple[str, ...], translator: str | None) -> Automaton | None:
-    """None for a refusal, so that it is remembered too."""
+@remembered
+def _compile(formula: Formula, atoms: tuple[str, ...], translator: str | None) -> Automaton:
     counts = Counter(atoms)
     for atom in atoms_of(formula):
         if atom not in counts:
             raise unknown("atom", atom, atoms)
         if counts[atom] > 1:
             raise InputError(f"the atom {atom!r} is listed {counts[atom]} times")
-    try:
-        automaton = _translate(formula, atoms, translator)
-    except Unsupported:
-        return None
-    fits = automaton and len(automaton.states) <= MAX_STATES and len(automaton.nodes) <= MAX_NODES
-    return automaton if fits else None
+    automaton = _translate(formula, atoms, translator)
+    if len(automaton.states) > MAX_STATES or len(automaton.nodes) > MAX_NODES:
+        raise Unsupported(TOO_LARGE)
+    return automaton
 
 
-def _translate(
-    formula: Formula, atoms: tuple[str, ...], translator: str | None
-) -> Automaton | None:
+def _translate(formula: Formula, atoms: tuple[str, ...], translator: str | None) -> Automaton:
     if translator != "built-in" and shutil.which("mona"):
         from nesybench.automata import mona
 
-        automaton = mona.translate(formula, atoms)
-        # MONA's limits depend on the machine, so they alone never refuse a formula by default.
-        if automaton or translator == "mona":
+        if automaton := mona.translate(formula, atoms):
             return automaton
+        if translator == "mona":
+            raise Unsupported("MONA ran out of time or memory")
+        # Whether MONA finishes depends on the machine, so the built-in translator has the last say.
     elif translator == "mona":
         raise InputError("MONA is not installed: it is the Debian package `mona`")
     return progression.translate(formula, atoms)

@@ -1,11 +1,12 @@
 """Building automata from others: exploration, products and minimisation."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from nesybench.automata.automaton import Automaton
-from nesybench.automata.budget import MAX_STATES, Budget
+from nesybench.automata.budget import MAX_STATES, TOO_LARGE, Budget
 from nesybench.automata.diagram import LEAF, Diagram, top
+from nesybench.errors import Unsupported
 
 # An automaton on its way to being minimised may be this large.
 MAX_INTERMEDIATE_STATES = 4 * MAX_STATES
@@ -25,25 +26,30 @@ def explore[K: Hashable](
     children, or `LEAF` for a key that is a state. States are numbered breadth first, taking an
     atom false before true, so two automata that differ only in their keys come out identical.
     """
-    diagram = Diagram(budget)
-    states = [initial]
-    references = {initial: ~0}
+    walk = _Walk(split, Diagram(budget), states=[initial], references={initial: ~0})
+    roots = tuple(walk.visit(leave(state)) for state in walk.states)  # each visit may add states
+    return Automaton(atoms, tuple(map(accepts, walk.states)), tuple(walk.diagram.nodes), roots)
 
-    def visit(key: K) -> int:
-        if (reference := references.get(key)) is None:
-            atom, low, high = split(key)
-            if atom == LEAF:
-                reference = ~len(states)
-                states.append(key)
-                if len(states) > MAX_INTERMEDIATE_STATES:
-                    raise budget.refusal
+
+@dataclass(frozen=True)
+class _Walk[K: Hashable]:
+    split: Callable[[K], tuple[int, K, K]]
+    diagram: Diagram
+    states: list[K]
+    references: dict[K, int]
+
+    def visit(self, key: K) -> int:
+        if (reference := self.references.get(key)) is None:
+            atom, low, high = self.split(key)
+            if atom != LEAF:
+                reference = self.diagram.node(atom, self.visit(low), self.visit(high))
+            elif len(self.states) < MAX_INTERMEDIATE_STATES:
+                reference = ~len(self.states)
+                self.states.append(key)
             else:
-                reference = diagram.node(atom, visit(low), visit(high))
-            references[key] = reference
+                raise Unsupported(TOO_LARGE)
+            self.references[key] = reference
         return reference
-
-    roots = tuple(visit(leave(state)) for state in states)  # visiting lengthens `states`
-    return Automaton(atoms, tuple(map(accepts, states)), tuple(diagram.nodes), roots)
 
 
 def renumber(automaton: Automaton, initial: int, budget: Budget) -> Automaton:
@@ -95,9 +101,9 @@ def minimise(automaton: Automaton, budget: Budget) -> Automaton:
     """
     blocks = _numbered(list(automaton.accepting))
     while True:
-        # A round costs far less per node than building the node did.
-        budget.spend(len(automaton.nodes) // 8 + len(blocks) // 8)
-        merged = Diagram(Budget(budget.refusal))
+        # Rounds are charged lightly: they take no lasting memory, and `X X X ...` needs one per X.
+        budget.spend((len(automaton.nodes) + len(blocks)) // 8)
+        merged = Diagram(Budget())
         # The leaves lie at the far end in reverse, where negative references index them.
         moved = [0] * len(automaton.nodes) + [~block for block in reversed(blocks)]
         for index, (atom, low, high) in enumerate(automaton.nodes):

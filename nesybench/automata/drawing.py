@@ -17,7 +17,7 @@ PICTURES = (".svg", ".pdf", ".png")
 MAX_DRAWN_EDGES = 200
 
 
-def to_graph(automaton: Automaton) -> "nx.DiGraph[int]":
+def to_graph(automaton: Automaton) -> nx.DiGraph[int]:
     """States carry `accepting`, and edges their `guard`."""
     import networkx as nx
 

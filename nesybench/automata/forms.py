@@ -6,12 +6,12 @@ any other as the Minato-Morreale irredundant sum of products. Operands follow th
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 
 from nesybench.automata.automaton import Automaton
-from nesybench.automata.budget import deep_recursion
+from nesybench.automata.budget import deep_recursion, remembered
 from nesybench.automata.diagram import FALSE, TRUE, Diagram, top
 from nesybench.automata.guards import guard_budget, guard_diagram
+from nesybench.errors import InputError, Unsupported
 from nesybench.logic import And, Atom, Constant, Formula, Not, Or
 
 type Junction = type[And] | type[Or]
@@ -25,15 +25,18 @@ class Edge:
     guard: Formula
 
 
-@lru_cache(maxsize=64)
-def edges_of(automaton: Automaton) -> tuple[Edge, ...]:
+@remembered
+def edges_of(automaton: Automaton, /) -> tuple[Edge, ...]:
     """The edges by source and target. Raises `Unsupported` if they are too many or too long."""
     guards = guard_diagram(automaton)
     writer = _Writer(automaton.atoms, Diagram(guard_budget()))
     for node in guards.nodes:
         writer.diagram.node(*node)
-    with deep_recursion():
-        forms = {guard: writer.write(guard) for guard in dict.fromkeys(guards.edges.values())}
+    try:
+        with deep_recursion():
+            forms = {guard: writer.write(guard) for guard in dict.fromkeys(guards.edges.values())}
+    except InputError:  # a guard outgrew the limits on any formula
+        raise Unsupported(writer.diagram.budget.reason) from None
     return tuple(Edge(*ends, forms[guard]) for ends, guard in guards.edges.items())
 
 
@@ -61,10 +64,11 @@ class _Writer:
         self._covers: dict[tuple[int, int], tuple[int, list[Cube]]] = {}
 
     def write(self, guard: int) -> Formula:
-        if (factored := self.factor(guard)) is not None:
-            return factored
-        _, cubes = self.cover(guard, guard)
-        return _join(Or, (_join(And, cube) for cube in cubes))
+        if (form := self.factor(guard)) is None:
+            _, cubes = self.cover(guard, guard)
+            form = _join(Or, (_join(And, cube) for cube in cubes))
+        self.diagram.budget.spend(form.size // 2)
+        return form
 
     def factor(self, guard: int) -> Formula | None:
         """The form that reads each atom once. If a function has one, so have its cofactors."""

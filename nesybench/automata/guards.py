@@ -1,10 +1,9 @@
 """An automaton edge by edge, each with the condition on which it is taken."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 from nesybench.automata.automaton import Automaton
-from nesybench.automata.budget import Budget
+from nesybench.automata.budget import Budget, remembered
 from nesybench.automata.diagram import FALSE, TRUE, Diagram, Node
 from nesybench.errors import Unsupported
 
@@ -22,15 +21,15 @@ class Guards:
 
 
 def guard_budget() -> Budget:
-    refusal = Unsupported(
+    reason = (
         f"the formula's automaton is past the size budget of {MAX_EDGES:,} edges, "
         "or its guards are too long to write out"
     )
-    return Budget(refusal, MAX_GUARD_STEPS)
+    return Budget(MAX_GUARD_STEPS, reason)
 
 
-@lru_cache(maxsize=64)
-def guard_diagram(automaton: Automaton) -> Guards:
+@remembered
+def guard_diagram(automaton: Automaton, /) -> Guards:
     """Splits the transitions by target. Raises `Unsupported` if there are too many edges."""
     budget = guard_budget()
     diagram = Diagram(budget)
@@ -43,7 +42,7 @@ def guard_diagram(automaton: Automaton) -> Guards:
             for target in sorted(if_false | if_true)
         }
     if sum(len(leads[root]) for root in automaton.roots) > MAX_EDGES:
-        raise budget.refusal
+        raise Unsupported(budget.reason)
     edges = {
         (source, target): guard
         for source, root in enumerate(automaton.roots)

@@ -15,32 +15,32 @@ from ltlf2dfa.helpers import new_var
 
 from nesybench import logic
 from nesybench.automata.automaton import Automaton
-from nesybench.automata.budget import MAX_NODES, MAX_STATES, Budget, deep_recursion, too_large
+from nesybench.automata.budget import MAX_NODES, MAX_STATES, TOO_LARGE, Budget, deep_recursion
 from nesybench.automata.construct import renumber
+from nesybench.errors import Unsupported
 
-CPU_SECONDS = 2
+CPU_SECONDS = 1
 MEMORY_KIB = 512 * 1024
-COMMAND = f"ulimit -c 0; ulimit -t {CPU_SECONDS}; ulimit -v {MEMORY_KIB}; exec mona -u -xw f.mona"
+COMMAND = (
+    f"ulimit -c 0; ulimit -t {CPU_SECONDS}; ulimit -v {MEMORY_KIB}; exec mona -u -xw f.mona > f.dfa"
+)
 
 
 def translate(formula: logic.Formula, atoms: tuple[str, ...]) -> Automaton | None:
     """None when MONA gives up, for want of time or memory."""
     used = set(logic.atoms_of(formula))
     names = {atom: f"p{index}" for index, atom in enumerate(atoms) if atom in used}
-    with deep_recursion(), tempfile.TemporaryDirectory(prefix="nesybench-") as folder:
+    with deep_recursion():
         program = MonaProgram(_convert(formula, names))
         # MONA tests variables in the order in which they are declared.
         program.vars = [name.upper() for name in names.values()]
-        # The first line repeats the formula as a comment, and may overflow MONA's line buffer.
-        Path(folder, "f.mona").write_text(program.mona_program().partition("\n")[2])
-        with Path(folder, "f.dfa").open("w+") as output:
-            done = subprocess.run(
-                ["sh", "-c", COMMAND], cwd=folder, stdout=output, stderr=subprocess.DEVNULL
-            )
-            if done.returncode != 0:
-                return None
-            output.seek(0)
-            return _read(output, atoms)
+        _comment, _, text = program.mona_program().partition("\n")
+    with tempfile.TemporaryDirectory(prefix="nesybench-") as folder:
+        Path(folder, "f.mona").write_text(text)
+        if subprocess.run(COMMAND, shell=True, cwd=folder, capture_output=True).returncode != 0:
+            return None
+        with Path(folder, "f.dfa").open() as lines, deep_recursion():
+            return _read(lines, atoms)
 
 
 def _read(lines: Iterator[str], atoms: tuple[str, ...]) -> Automaton:
@@ -53,18 +53,18 @@ def _read(lines: Iterator[str], atoms: tuple[str, ...]) -> Automaton:
     states, entries = int(header["states"][0]), int(header["bdd nodes"][0])
     # MONA adds a state before the first instant, and counts a leaf for each state as a node.
     if states > MAX_STATES + 1 or entries > MAX_NODES + states:
-        raise too_large()
+        raise Unsupported(TOO_LARGE)
 
     columns = [int(name.removeprefix("P")) for name in header["variables"]]
     table = [tuple(map(int, next(lines).split())) for _ in range(entries)]
     references = [~low if atom < 0 else index for index, (atom, low, _) in enumerate(table)]
-    nodes = tuple(
+    nodes = tuple(  # nothing refers to the filler that keeps a leaf's place
         (columns[atom], references[low], references[high]) if atom >= 0 else (0, 0, 0)
         for atom, low, high in table
     )
     roots = tuple(references[int(root)] for root in header["behaviour"])
     accepting = tuple(status == "1" for status in header["final"])
-    return renumber(Automaton(atoms, accepting, nodes, roots), ~roots[0], Budget(too_large()))
+    return renumber(Automaton(atoms, accepting, nodes, roots), ~roots[0], Budget())
 
 
 def _convert(formula: logic.Formula, names: dict[str, str]) -> ltlf.LTLfFormula:

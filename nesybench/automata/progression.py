@@ -7,11 +7,13 @@ obligations such as "`F b` holds from the next instant".
 
 import operator
 from collections.abc import Callable
+from functools import partial, reduce
 
 from nesybench.automata.automaton import Automaton
-from nesybench.automata.budget import Budget, deep_recursion, too_large
+from nesybench.automata.budget import Budget, deep_recursion
 from nesybench.automata.construct import complement, explore, minimise, product
 from nesybench.automata.diagram import FALSE, LEAF, TRUE, Diagram, Node, in_pairs, top
+from nesybench.errors import Unsupported
 from nesybench.logic import (
     Always,
     And,
@@ -41,16 +43,24 @@ CONNECTIVES: dict[type[Formula], Callable[[bool, bool], bool]] = {
 
 
 def translate(formula: Formula, atoms: tuple[str, ...]) -> Automaton:
-    budget = Budget(too_large())
+    budget = Budget()
     columns = {name: index for index, name in enumerate(atoms)}
 
     def build(part: Formula) -> Automaton:
         if isinstance(part, Not):
             return complement(build(part.operand))
-        if connective := CONNECTIVES.get(type(part)):
-            parts = [build(child) for child in part.children]
-            return in_pairs(lambda a, b: product(connective, a, b, budget), parts)
-        return minimise(Progression(columns, budget).automaton(part, atoms), budget)
+        if type(part) not in CONNECTIVES:
+            return minimise(Progression(columns, budget).automaton(part, atoms), budget)
+        combine = partial(product, CONNECTIVES[type(part)], budget=budget)
+        operands = [build(child) for child in part.children]
+        try:
+            return in_pairs(combine, operands)
+        except Unsupported:
+            if len(operands) <= 2:
+                raise
+        # A half can be huge where the whole is small. So try MONA's order too: constants first,
+        # and then from the left.
+        return reduce(combine, sorted(operands, key=lambda operand: len(operand.states) > 1))
 
     with deep_recursion():
         return build(formula)

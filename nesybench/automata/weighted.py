@@ -1,4 +1,4 @@
-"""One instant of an automaton whose states carry weights. Values may be floats, tensors or wires."""
+"""One instant of an automaton whose states carry weights. These are floats, tensors or wires."""
 
 import operator
 from collections import defaultdict

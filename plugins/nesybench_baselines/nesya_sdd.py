@@ -6,9 +6,11 @@ Manginas, Paliouras and De Raedt, "NeSyA: Neurosymbolic Automata", IJCAI 2025.
 from itertools import compress
 from typing import Any
 
-from nesybench import LogicModule, ScanModule, Spec, hookimpl
+from nesybench import LogicModule, ScanModule, Spec, Unsupported, hookimpl
 from nesybench.automata import FALSE, TRUE, advance, compile_automaton, guard_diagram
 from nesybench.engine import Scan, Wire, constant, minimum, total
+
+MAX_ELEMENTS = 1_000_000
 
 
 def model_counts(roots: list[Any], atoms: list[Wire]) -> list[Wire]:
@@ -49,6 +51,8 @@ class NeSyASDD(ScanModule):
         for node, (atom, low, high) in enumerate(guards.nodes):
             literal = manager.literal(atom + 1)
             sdds[node] = (literal & sdds[high]) | (~literal & sdds[low])
+            if manager.size() > MAX_ELEMENTS:
+                raise Unsupported(f"the guards' SDDs are past {MAX_ELEMENTS:,} elements")
         # What falls into a rejecting sink never counts again.
         live = set(automaton.live_states())
         edges = {ends: sdds[guard] for ends, guard in guards.edges.items() if ends[1] in live}
