@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from nesybench.automata.budget import remembered
 from nesybench.automata.compiler import compile_automaton
 from nesybench.automata.diagram import FALSE, TRUE
 from nesybench.automata.multiway import MultiwayDiagram, Node, relabel
@@ -76,14 +77,17 @@ def alphabet_of(spec: Spec) -> Alphabet:
     return Alphabet(spec, variables, reads)
 
 
-@lru_cache(maxsize=256)
 def class_automaton(spec: Spec, formula: Formula | None = None) -> ClassAutomaton:
     """The automaton of `formula`, by default the spec's own, over the spec's variables.
 
     It is built once per process. Raises `Unsupported` past the budget.
     """
+    return _class_automaton(spec, spec.formula if formula is None else formula)
+
+
+@remembered
+def _class_automaton(spec: Spec, formula: Formula) -> ClassAutomaton:
     alphabet = alphabet_of(spec)
-    formula = spec.formula if formula is None else formula
     for atom in atoms_of(formula):
         if atom not in alphabet.reads:
             raise unknown("atom", atom, spec.atoms)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from nesybench.automata.budget import Budget
 from nesybench.automata.diagram import FALSE, TRUE
-from nesybench.errors import Unsupported
 
 MAX_BRANCHES = 2_000_000
 
@@ -21,16 +21,13 @@ class MultiwayDiagram:
         self.nodes: list[Node] = []
         self._references: dict[Node, int] = {}
         self._choices: dict[tuple[int, int, int], int] = {}
-        self._branches = 0
+        reason = f"the diagram over classes is past the budget of {MAX_BRANCHES:,} branches"
+        self._budget = Budget(MAX_BRANCHES, reason)
 
     def node(self, variable: int, children: Iterable[int]) -> int:
         """The reference that follows ``children[v]`` when ``variable`` has the value v."""
         branches = tuple(children)
-        self._branches += len(branches)
-        if self._branches > MAX_BRANCHES:
-            raise Unsupported(
-                f"the diagram over classes is past the budget of {MAX_BRANCHES:,} branches"
-            )
+        self._budget.spend(len(branches))
         if branches.count(branches[0]) == len(branches):
             return branches[0]
         reference = self._references.setdefault((variable, branches), len(self.nodes))

@@ -79,7 +79,7 @@ def widened(traces: Tensor) -> Tensor:
     """The traces in float64. The slope of a log near 0 is capped to what their own dtype holds."""
     wide = traces.double()
     if wide.requires_grad and wide is not traces:
-        limit = torch.finfo(traces.dtype).max / 4
+        limit = torch.finfo(traces.dtype).max ** 0.85  # leaves room to add many of them up
         wide.register_hook(lambda slope: None if slope is None else slope.clamp(-limit, limit))
     return wide
 
