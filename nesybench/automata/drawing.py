@@ -30,13 +30,12 @@ def to_graph(automaton: Automaton) -> nx.DiGraph[int]:
 
 
 def to_dot(automaton: Automaton) -> str:
-    graph = to_graph(automaton)
     lines = ["rankdir=LR", 'edge [fontname="monospace"]', "start [shape=point]", "start -> 0"]
-    for state, accepting in graph.nodes(data="accepting"):
+    for state, accepting in enumerate(automaton.accepting):
         lines.append(f"{state} [shape={'doublecircle' if accepting else 'circle'}]")
-    for source, target, guard in graph.edges(data="guard"):
-        label = str(guard).replace("\\", "\\\\").replace('"', '\\"')
-        lines.append(f'{source} -> {target} [label="{label}"]')
+    for edge in edges_of(automaton):
+        label = str(edge.guard).replace("\\", "\\\\").replace('"', '\\"')
+        lines.append(f'{edge.source} -> {edge.target} [label="{label}"]')
     return "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
 

@@ -1,0 +1,14 @@
+import re
+from pathlib import Path
+
+MANUAL = Path(__file__).parents[2] / "docs/automata.md"
+
+
+def test_the_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)
+    assert len(examples) == 2
+    for example in examples:
+        exec(example, {"__name__": "example"})
+    assert capsys.readouterr().out.startswith("0 0 !req | ack\n0 1 req & !ack\n")
+    assert (tmp_path / "response.dot").exists()
