@@ -26,7 +26,7 @@ type Ints = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class _Level:
-    """The nodes that test one variable. A *place* is a state, or a node numbered after the states."""
+    """The nodes that test one variable. A *place* numbers the states, then all the nodes."""
 
     weights: Floats  # (values,)
     places: Ints  # (nodes,)
@@ -67,7 +67,7 @@ class LabelSampler:
         return self._table[:, 0]
 
     def sample(self, lengths: Ints, rng: np.random.Generator) -> NDArray[np.int32]:
-        """(N, longest, variables) values, 0 in padding. The label must be possible at each length."""
+        """Values (N, longest, variables), 0 in padding. Each length must allow the label."""
         values = np.zeros((len(lengths), len(self._table) - 1, len(self._levels)), np.int32)
         # Traces advance in step by instants *left*, so that they share each row of the table.
         order = np.argsort(-lengths, kind="stable")

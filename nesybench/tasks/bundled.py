@@ -1,7 +1,6 @@
 """Image sets that need no download: scikit-learn's digits, and glyphs that are drawn here."""
 
-from importlib.util import find_spec
-from pathlib import Path
+from importlib.metadata import distribution
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +24,8 @@ _SCENE = (2, 3)  # cells down and across, one for each fact
 def digits() -> ImageSet:
     """The 1,797 handwritten 8x8 digits of Alpaydin and Kaynak (UCI), bundled with scikit-learn."""
     # Reading its file takes 10 ms, and importing scikit-learn a second in every worker.
-    package = find_spec("sklearn")
-    assert package and package.origin
-    table = np.loadtxt(Path(package.origin).parent / "datasets/data/digits.csv.gz", delimiter=",")
+    file = distribution("scikit-learn").locate_file("sklearn/datasets/data/digits.csv.gz")
+    table = np.loadtxt(str(file), delimiter=",")
     return ImageSet(table[:, :-1].reshape(-1, 8, 8) / 16, table[:, -1])
 
 

@@ -100,7 +100,7 @@ def _choose_images(
     counts: NDArray[np.int64],
     rng: np.random.Generator,
 ) -> None:
-    """Fills in an image of the right class, with replacement. `ordered` lists them class by class."""
+    """Draws an image of each class shown, with replacement. `ordered` lists them by class."""
     assert sequences.classes is not None
     starts, real = counts.cumsum() - counts, sequences.real
     for column in columns:
@@ -119,13 +119,26 @@ def _check_fit(stream: Stream, source: ImageSet) -> None:
     available = source.facts or int(source.classes.max()) + 1
     if stream.classes > available:
         raise InputError(f"{where} has {available} {kind}, and the task asks for {stream.classes}")
+    numbers = {name.casefold(): number for number, name in enumerate(source.names)}
+    for number, atom in enumerate(stream.atoms):
+        if (
+            numbers.get(atom.casefold().removeprefix(f"{stream.name.casefold()}_"), number)
+            != number
+        ):
+            order = ", ".join(source.names)
+            raise InputError(
+                f"{where} has its classes in the order {order}; list atoms the same way"
+            )
 
 
 def _recorded(task: Task, path: Path, rng: np.random.Generator) -> Split:
     recording = read_recording(path, task.streams)
     disjoint = task.test_images == "disjoint"
     train, test = recording.split(recording.sequences, disjoint, rng, recording.test)
-    train = train[: task.train_sequences]
+    if task.train_sequences:
+        if task.train_sequences > len(train):
+            raise InputError(f"train_sequences is more than the {len(train)} that {path} has")
+        train = train[rng.random(len(train)).argsort(kind="stable")[: task.train_sequences]]
     if task.validation:
         train, test = recording.split(train, disjoint, rng)
     if train.labels.all() or not train.labels.any():

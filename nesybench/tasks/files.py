@@ -2,53 +2,73 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageOps
 
 from nesybench.errors import InputError
 from nesybench.tasks.hashing import Stamps, digest, digest_files, stamps_of
 from nesybench.tasks.images import ImageSet, check_pool_size
 
-SUFFIXES = frozenset(".bmp .gif .jpeg .jpg .pbm .pgm .png .ppm .tif .tiff .webp".split())
+SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 LARGEST_KEPT_SIDE = 64
 DEFAULT_SIDE = 32
 
-type Listing = tuple[Stamps, tuple[int, ...], int]
-"""The files, their classes, and how many of them come before the test split."""
+
+@dataclass(frozen=True)
+class _Listing:
+    """A folder's files and their classes. The first `training` come before the test split."""
+
+    stamps: Stamps
+    classes: tuple[int, ...]
+    training: int
+    names: tuple[str, ...]
 
 
 @lru_cache(maxsize=4)
 def decode(stamps: Stamps, size: int | None) -> NDArray[np.uint8]:
     """The files as (M, 1 or 3, H, W). Without `size`, small images of one shape keep it."""
-    from PIL import Image, ImageOps
-
     if size:
         check_pool_size(len(stamps), 3, size, size)
     pictures = []
     for file, _, _ in stamps:
-        try:
-            with Image.open(file) as opened:
-                picture = ImageOps.exif_transpose(opened)
-                if picture.mode.startswith("I;16"):  # converting would clip it to white
-                    picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-                elif picture.mode in ("I", "F"):
-                    raise ValueError("32-bit pixels have no fixed range; save it with 8 or 16 bits")
-                page = Image.new("RGBA", picture.size, "white")
-                picture = Image.alpha_composite(page, picture.convert("RGBA")).convert("RGB")
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            raise InputError(f"can't read the image {file}: {error}") from error
-        if size or max(picture.size) > LARGEST_KEPT_SIDE:
-            # Shrunk at once, so that memory never holds a folder of full-size photographs.
-            picture = picture.resize((size or DEFAULT_SIDE,) * 2, Image.Resampling.BILINEAR)
-        pictures.append(picture)
+        picture = _open(file, size or LARGEST_KEPT_SIDE)
+        # Shrunk at once, so that memory never holds a folder of full-size photographs.
+        is_kept = not size and max(picture.size) <= LARGEST_KEPT_SIDE
+        pictures.append(picture if is_kept else _square(picture, size or DEFAULT_SIDE))
     if len({picture.size for picture in pictures}) > 1:
-        pictures = [p.resize((DEFAULT_SIDE,) * 2, Image.Resampling.BILINEAR) for p in pictures]
+        pictures = [_square(picture, DEFAULT_SIDE) for picture in pictures]
     pixels = np.stack([np.asarray(picture) for picture in pictures]).transpose(0, 3, 1, 2)
     is_grey = (pixels == pixels[:, :1]).all()
     return np.ascontiguousarray(pixels[:, :1] if is_grey else pixels)
+
+
+def _open(file: Path, side: int) -> Image.Image:
+    """The image in RGB as a viewer shows it: upright, and on white where it is transparent."""
+    try:
+        with Image.open(file) as opened:
+            opened.draft(None, (2 * side, 2 * side))  # a large JPEG decodes faster at a lower scale
+            picture = ImageOps.exif_transpose(opened)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"can't read the image {file}: {error}") from error
+    if picture.mode in ("I", "F"):
+        raise InputError(
+            f"{file} has 32-bit pixels, with no fixed range; save it with 8 or 16 bits"
+        )
+    if picture.mode.startswith("I;16"):  # converting would clip it to white
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    if picture.has_transparency_data:
+        page = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(page, picture.convert("RGBA"))
+    return picture.convert("RGB")
+
+
+def _square(picture: Image.Image, side: int) -> Image.Image:
+    return picture.resize((side, side), Image.Resampling.BILINEAR)
 
 
 def folder_images(root: Path, size: int | None) -> ImageSet:
@@ -58,21 +78,19 @@ def folder_images(root: Path, size: int | None) -> ImageSet:
 
 def folder_identity(root: Path) -> str:
     """A hash of the folder's files, classes and split, without decoding anything."""
-    stamps, classes, training = _list(root)
-    return digest(digest_files(stamps), classes, training)
+    listing = _list(root)
+    return digest(digest_files(listing.stamps), listing.classes, listing.training)
 
 
 @lru_cache(maxsize=4)
-def _load(listing: Listing, size: int | None) -> ImageSet:
-    stamps, classes, training = listing
-    pixels, identity = decode(stamps, size), digest_files(stamps)
-    if training == len(stamps):
-        return ImageSet(pixels, classes, identity=identity)
-    train, test = slice(training), slice(training, None)
-    return ImageSet(pixels[train], classes[train], pixels[test], classes[test], identity=identity)
+def _load(listing: _Listing, size: int | None) -> ImageSet:
+    pixels, classes, cut = decode(listing.stamps, size), listing.classes, listing.training
+    test = (pixels[cut:], classes[cut:]) if cut < len(pixels) else ()
+    identity = digest_files(listing.stamps)
+    return ImageSet(pixels[:cut], classes[:cut], *test, names=listing.names, identity=identity)
 
 
-def _list(root: Path) -> Listing:
+def _list(root: Path) -> _Listing:
     top = _subfolders(root)
     named = {name.lower(): folder for name, folder in top.items()}
     splits = [top]
@@ -93,11 +111,11 @@ def _list(root: Path) -> Listing:
                 if file.suffix.lower() in SUFFIXES and file.is_file()
             ]
             if not found:
-                raise InputError(f"{folder} holds no images ({', '.join(sorted(SUFFIXES))})")
+                raise InputError(f"{folder} holds no images ({', '.join(SUFFIXES)})")
             files += found
             classes += [number] * len(found)
         ends.append(len(files))
-    return stamps_of(files), tuple(classes), ends[0]
+    return _Listing(stamps_of(files), tuple(classes), ends[0], tuple(splits[0]))
 
 
 def _subfolders(root: Path) -> dict[str, Path]:

@@ -1,5 +1,6 @@
 """Image sets as raw pixels, and the pools that networks read them from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -24,8 +25,8 @@ class ImageSet:
     `images` is (M, H, W) or (M, channels, H, W), and uint8 values are divided by 255. `classes`
     is (M,) class numbers from 0, or (M, facts) of 0 and 1 where several facts can hold in one
     image. Without a test split, a fixed fifth of each class becomes one. `mean` and `std`
-    normalise the pixels, and default to those of the training split. `identity` replaces the
-    pixels in the hash, for images whose decoding may differ between machines.
+    normalise the pixels, and default to those of the training split. `names` names the classes.
+    `identity` replaces the pixels in the hash, where decoding may differ between machines.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class ImageSet:
         *,
         mean: float | None = None,
         std: float | None = None,
+        names: Sequence[str] = (),
         identity: str | None = None,
     ) -> None:
         self.pixels = _checked_pixels(images)
@@ -48,6 +50,7 @@ class ImageSet:
             self._append_test_split(test_images, test_classes)
         if std is not None and not std > 0:
             raise InputError(f"std must be positive, not {std}")
+        self.names = tuple(names)
         self._mean, self._std, self._identity = mean, std, identity
         self._tensors: dict[int | None, torch.Tensor] = {}
 
@@ -110,7 +113,7 @@ class ImageSet:
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """The images that one network reads. `unseen` indexes those kept out of training to score it."""
+    """The images that one network reads. `unseen` indexes those that are kept from training."""
 
     source: ImageSet
     size: int | None

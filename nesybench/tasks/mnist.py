@@ -4,7 +4,6 @@ The two sets have the same file names and shapes, so only a hash can tell them a
 """
 
 import gzip
-import os
 import socket
 import tempfile
 import zlib
@@ -45,7 +44,7 @@ class IdxSet:
     hash: str
 
     def load(self, data_dir: Path | None) -> ImageSet:
-        """Searches `data_dir`, the download cache and the system. Downloads only without `data_dir`."""
+        """Looks in `data_dir`, the cache and the system, and downloads if `data_dir` is None."""
         if data_dir is not None and not data_dir.is_dir():
             raise MissingImages(f"the data folder {data_dir} does not exist. {self._advice()}")
         seen = []
@@ -104,7 +103,7 @@ class IdxSet:
                     fetched = getattr(datasets, self.torchvision_class)(scratch, download=True)
                     target.mkdir(exist_ok=True)
                     for name in FILES:
-                        os.replace(Path(fetched.raw_folder, f"{name}.gz"), target / f"{name}.gz")
+                        Path(fetched.raw_folder, f"{name}.gz").replace(target / f"{name}.gz")
         except (RuntimeError, OSError, HTTPException) as error:
             cause = " ".join(str(error).split())
             raise MissingImages(
@@ -132,7 +131,7 @@ def _files(folder: Path) -> list[Path]:
     """The four files, or nothing if one is missing."""
     found = []
     for name in FILES:
-        # Some unpackers turn the last dash but one into a dot.
+        # Some unpackers give train-images.idx3-ubyte.
         forms = (f"{name}.gz", name, name.replace("-idx", ".idx"))
         found += [folder / form for form in forms if (folder / form).is_file()][:1]
     return found if len(found) == len(FILES) else []

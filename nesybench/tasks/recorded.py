@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nesybench.errors import InputError, unknown
 from nesybench.tables import read_table
@@ -167,7 +168,7 @@ def _agree[K, V](known: dict[K, V], key: K, value: V, conflict: str) -> None:
         raise InputError(f"{conflict} on an earlier line")
 
 
-def _of_each(names: Sequence[str], values: Mapping[str, bool], kind: str) -> np.ndarray[Any, Any]:
+def _of_each(names: Sequence[str], values: Mapping[str, bool], kind: str) -> NDArray[np.bool_]:
     for name in names:
         if name not in values:
             raise InputError(f"sequence {name!r} has no {kind}")

@@ -56,9 +56,8 @@ class Recording:
             classes = None
             if everything.classes is not None:
                 classes = np.empty(len(stamps), np.int64)
-                classes[everything.images[everything.real][:, columns]] = everything.classes[
-                    everything.real
-                ][:, columns]
+                shown = everything.real[..., None] & columns
+                classes[everything.images[shown]] = everything.classes[shown]
             self._sets[key] = ImageSet(decode(stamps, size), classes, identity=digest_files(stamps))
         seen, tested = (part.images[part.real][:, columns] for part in (train, test))
         unseen = np.setdiff1d(tested, seen).astype(np.int64)

@@ -51,11 +51,13 @@ def source_identity(task: Task) -> list[str]:
 
 
 def _find(task: Task, name: str) -> Loader | Path:
-    if name in BUILT_IN:
-        return BUILT_IN[name]
     plugged: dict[str, Loader] = registry.image_sets()
-    if name in plugged:
-        return plugged[name]
+    if name in plugged and name in BUILT_IN:
+        raise InputError(
+            f"the image set {name!r} is built in, and also comes from {plugged[name].__module__}"
+        )
+    if loader := plugged.get(name) or BUILT_IN.get(name):
+        return loader
     folder = task.folder / Path(name).expanduser()
     if folder.is_dir():
         return folder

@@ -1,7 +1,7 @@
 """Samples a task's symbol traces and labels them. No image is involved yet.
 
-Every draw comes from `Generator.random`, the one method whose stream NumPy has never changed, so
-that data hashes outlive library upgrades.
+Every draw comes from `Generator.random`, which only rescales the generator's bits. NumPy is free to
+change its cleverer methods, and data hashes must outlive library upgrades.
 """
 
 from collections.abc import Sequence
