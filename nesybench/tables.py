@@ -25,7 +25,7 @@ _FORMULA = re.compile(r"[\s']*[=+\-@]")
 
 def read_table(
     path: str | Path, required: Sequence[str], optional: Sequence[str] = ()
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Read a UTF-8 CSV file into stripped text cells, indexed by line number.
 
     The header is the first line that names every `required` column, under any of `SEPARATORS`.

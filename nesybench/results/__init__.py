@@ -1,7 +1,7 @@
 """The results format: one CSV row per run. See docs/results.md."""
 
 from nesybench.results.columns import ACCURACIES, COLUMNS, FORMAT_VERSION, STATUSES, TIMES
-from nesybench.results.files import RESULTS_FILE, find_results, read_results, write_results
+from nesybench.results.files import RESULTS_FILE, Paths, find_results, read_results, write_results
 
 __all__ = [
     "ACCURACIES",
@@ -10,6 +10,7 @@ __all__ = [
     "RESULTS_FILE",
     "STATUSES",
     "TIMES",
+    "Paths",
     "find_results",
     "read_results",
     "write_results",

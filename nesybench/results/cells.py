@@ -41,7 +41,7 @@ def parse_cell(cell: str, kind: Kind, marks: set[str]) -> float | int | bool | N
         number = _number(cell, None if kind == "fraction" else marks)
     if number < 0:
         raise ValueError("is negative")
-    if number >= 2**64:
+    if number >= 2**63:
         raise ValueError("is too large")
     if kind == "fraction" and number > 1:
         raise ValueError("is above 1; write an accuracy as a fraction, or with a % sign")

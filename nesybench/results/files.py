@@ -28,7 +28,7 @@ RESULTS_FILE = "results.csv"
 
 type Paths = str | Path | Iterable[str | Path]
 
-_DTYPES = {"integer": "UInt64", "fraction": "float64", "seconds": "float64", "flag": "boolean"}
+_DTYPES = {"integer": "Int64", "fraction": "float64", "seconds": "float64", "flag": "boolean"}
 
 
 def write_results(rows: Iterable[Mapping[str, object]], path: str | Path) -> None:
@@ -61,7 +61,7 @@ def find_results(paths: Paths) -> list[Path]:
     return list(found.values())
 
 
-def read_results(paths: Paths) -> "pd.DataFrame":
+def read_results(paths: Paths) -> pd.DataFrame:
     """Every row of these files and folders, typed and checked.
 
     The frame has all of `COLUMNS`, then `source` (the file) and `line`. Absent text is "", and
@@ -72,7 +72,7 @@ def read_results(paths: Paths) -> "pd.DataFrame":
     return pd.concat([_read_file(path) for path in find_results(paths)], ignore_index=True)
 
 
-def _read_file(path: Path) -> "pd.DataFrame":
+def _read_file(path: Path) -> pd.DataFrame:
     import pandas as pd
 
     table = read_table(path, REQUIRED).reindex(columns=COLUMNS, fill_value="")

@@ -1,0 +1,54 @@
+"""`nesybench leaderboard`: tables, plots and a page from any number of results files."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+_COLUMNS = ("Rank", "Module", "Image accuracy", "Sequence accuracy", "Majority", "Runs", "Notes")
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "results",
+        nargs="+",
+        type=Path,
+        metavar="RESULTS",
+        help="results files, or folders to search for results.csv",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("site"),
+        metavar="DIR",
+        help="the folder to write to (default: %(default)s)",
+    )
+
+
+def run(args: Namespace) -> int:
+    from rich.box import SIMPLE_HEAD
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from nesybench.leaderboard import build_leaderboard
+    from nesybench.leaderboard.drawing import printable
+    from nesybench.leaderboard.views import TEXT_COLUMNS, headings, overall_lines
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    for board in build_leaderboard(args.results, args.out):
+        lines = overall_lines(board)
+        names = [name for name in headings(lines) if name in _COLUMNS]
+        columns = [
+            Column(
+                name.replace(" ", "\n"),
+                justify="left" if name in TEXT_COLUMNS else "right",
+                no_wrap=name != "Notes",
+                overflow="fold",
+            )
+            for name in names
+        ]
+        table = Table(*columns, box=SIMPLE_HEAD, padding=(0, 0, 0, 1))
+        for line in lines:
+            table.add_row(*(printable(str(line[name])) for name in names))
+        console.print(printable(board.title), style="bold")
+        console.print(printable(board.overall.verdict), table)
+    console.print(f"Wrote {args.out / 'index.html'}, with tables and figures.", soft_wrap=True)
+    return 0

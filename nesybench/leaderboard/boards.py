@@ -1,0 +1,108 @@
+"""A board is everything known about one edition of a suite. Every output is a view of boards."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from nesybench.errors import InputError
+from nesybench.leaderboard.entries import IMAGE, SEQUENCE, Entry, Rig, Timing
+from nesybench.leaderboard.overall import Overall, make_overall
+from nesybench.leaderboard.paper import PAPER_MODULES, published
+from nesybench.leaderboard.rows import Edition, Row, sort_rows
+from nesybench.leaderboard.tasks import TaskResults, make_task
+
+
+@dataclass(frozen=True)
+class Board:
+    edition: Edition
+    title: str
+    slug: str
+    """Unique among the boards, and safe in a file name, a URL or a LaTeX label."""
+    tasks: list[TaskResults]
+    overall: Overall
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [entry for task in self.tasks for entry in task.entries.values()]
+
+    @cached_property
+    def modules(self) -> list[str]:
+        """In the paper's order, then by name, with the ceiling last."""
+        ceilings = {entry.module: entry.is_ceiling for entry in self.entries}
+        return sorted(ceilings, key=lambda module: (ceilings[module], paper_order(module)))
+
+    @cached_property
+    def rigs(self) -> list[Rig]:
+        """The one that timed the most entries comes first."""
+        counts = Counter(timing.rig for entry in self.entries for timing in entry.timings)
+        return sorted(counts, key=lambda rig: (-counts[rig], str(rig)))
+
+    @property
+    def has_paper(self) -> bool:
+        return any(task.paper for task in self.tasks)
+
+    def timing(self, entry: Entry) -> Timing | None:
+        """The one timing that stands for an entry, from the commonest rig that it has."""
+        return min(
+            entry.timings,
+            key=lambda timing: (self.rigs.index(timing.rig), -timing.runs, timing.backend),
+            default=None,
+        )
+
+    def with_backend(self, module: str) -> str:
+        """The module's name as it stands beside its times."""
+        entries = [task.entries[module] for task in self.tasks if module in task.entries]
+        backends = {timing.backend for entry in entries if (timing := self.timing(entry))} - {""}
+        return f"{module} ({', '.join(sorted(backends))})" if backends else module
+
+    def rig_mark(self, rig: Rig) -> str:
+        """The letter that tells a rig's times from the others', where there are others."""
+        at = self.rigs.index(rig)
+        return chr(ord("a") + at % 26) * (1 + at // 26) if len(self.rigs) > 1 else ""
+
+
+def make_boards(results: pd.DataFrame) -> list[Board]:
+    """Boards for the rows of `read_results`: standard settings first, then the largest."""
+    if results.empty:
+        raise InputError("the results files hold no rows")
+    editions = sort_rows(results)
+    versions = Counter(suite for suite, _ in {(e.suite, e.version) for e in editions})
+
+    def order(edition: Edition) -> tuple[bool, int, str, int, str]:
+        size = sum(map(len, editions[edition].values()))
+        settings = edition.settings
+        return bool(settings), -size, edition.suite, -(edition.version or 0), settings
+
+    boards: dict[str, Board] = {}
+    for edition in sorted(editions, key=order):
+        title = edition.suite
+        if versions[edition.suite] > 1:
+            title += f" v{'?' if edition.version is None else edition.version}"
+        if edition.settings:
+            title += f" ({edition.settings})"
+        slug = "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:80] or "suite"
+        while slug in boards:
+            slug += f"-{len(boards)}"
+        boards[slug] = _make_board(edition, title, slug, editions[edition])
+    return list(boards.values())
+
+
+def paper_order(module: str) -> tuple[int, str]:
+    return (*PAPER_MODULES, module).index(module), module
+
+
+def _make_board(
+    edition: Edition, title: str, slug: str, rows: dict[str, dict[str, list[Row]]]
+) -> Board:
+    names = sorted(rows, key=_natural)
+    tasks = [make_task(name, rows[name], published(edition, name)) for name in names]
+    metric = IMAGE if all(task.metric == IMAGE for task in tasks) else SEQUENCE
+    return Board(edition, title, slug, tasks, make_overall(tasks, metric))
+
+
+def _natural(name: str) -> tuple[str, str]:
+    """len20 before len100."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name

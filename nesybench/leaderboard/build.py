@@ -1,0 +1,49 @@
+"""Write every output for a set of results files."""
+
+import os
+from pathlib import Path
+
+from nesybench.errors import InputError
+from nesybench.leaderboard.boards import Board, make_boards
+from nesybench.leaderboard.curves import read_curves
+from nesybench.leaderboard.figures import draw_plots
+from nesybench.leaderboard.latex import latex
+from nesybench.leaderboard.markdown import markdown
+from nesybench.leaderboard.page import page
+from nesybench.leaderboard.sheets import sheets
+from nesybench.results import Paths, find_results, read_results
+
+
+def build_leaderboard(results: Paths, out: str | Path) -> list[Board]:
+    """Read results files and folders, and write the tables, figures and page into `out`.
+
+    Nothing is written unless everything could be built.
+    """
+    out = Path(out)
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file; the leaderboard needs a folder")
+    inputs = find_results(results)
+    boards = make_boards(read_results(inputs))
+    plots = draw_plots(boards, read_curves(inputs))
+    texts = sheets(boards)
+    texts["index.html"] = page(boards, plots, dict(texts), _public_names(inputs))
+    texts["leaderboard.md"] = markdown(boards, plots)
+    texts["leaderboard.tex"] = latex(boards)
+
+    files = {out / name: text.encode() for name, text in texts.items()}
+    for plot in (plot for board_plots in plots.values() for plot in board_plots):
+        files[out / "figures" / f"{plot.name}.svg"] = plot.svg
+        files[out / "figures" / f"{plot.name}.pdf"] = plot.pdf
+    if clash := {path.resolve() for path in files} & {path.resolve() for path in inputs}:
+        raise InputError(f"{min(clash)} would be overwritten; choose another output folder")
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    return boards
+
+
+def _public_names(inputs: list[Path]) -> dict[str, str]:
+    """Names that tell the files apart without publishing where they lie on this machine."""
+    folders = [path.resolve().parent.parent for path in inputs]
+    root = os.path.commonpath(folders)
+    return {str(path): path.resolve().relative_to(root).as_posix() for path in inputs}
