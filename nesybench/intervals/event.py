@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from nesybench.errors import InputError
-from nesybench.intervals.corners import Numbers, as_floats, check_broadcast, check_corners
+from nesybench.intervals.corners import Numbers, as_floats, check_corners
 
 # Softplus and the sigmoid never reach their bounds, so a value given on one starts this far off.
 _MARGIN = 1e-6
@@ -66,5 +66,8 @@ def _logit(happening: Numbers, corners: Tensor) -> Tensor:
     degree = as_floats(happening, corners)[0].detach().to(corners)
     if not ((degree >= 0) & (degree <= 1)).all():
         raise InputError(f"a degree of happening lies in [0, 1], but got {happening}")
-    check_broadcast(degree.shape, corners.shape[:-1])
+    if degree.dim() and degree.shape != corners.shape[:-1]:
+        raise InputError(
+            f"give one degree of happening, or one per event, shaped {tuple(corners.shape[:-1])}"
+        )
     return torch.logit(degree, _MARGIN).expand(corners.shape[:-1]).clone()

@@ -32,7 +32,7 @@ def membership(interval: Interval, x: Numbers, *, beta: float | None = BETA) -> 
     return trapezoid.membership(Trapezoid.of(corners), x.clamp(-HORIZON, HORIZON), _checked(beta))
 
 
-def Active(event: Interval, instants: int | Numbers, *, beta: float | None = BETA) -> Tensor:  # noqa: N802
+def Active(event: Interval, instants: int | Numbers, *, beta: float | None = BETA) -> Tensor:
     """The event happens and runs at each instant, along a new last dimension.
 
     `instants` lists the times, or is a trace's length T and stands for 0 .. T - 1.
@@ -55,22 +55,22 @@ def duration(interval: Interval) -> Tensor:
     return torch.where(shape.d - shape.a < HORIZON / 2, area, torch.finfo(area.dtype).max)
 
 
-def Before(interval: Interval) -> Tensor:  # noqa: N802
+def Before(interval: Interval) -> Tensor:
     """All earlier time: 1 until a, and 0 from b."""
     return _trapezoid(interval).before().tensor()
 
 
-def After(interval: Interval) -> Tensor:  # noqa: N802
+def After(interval: Interval) -> Tensor:
     """All later time: 0 until c, and 1 from d."""
     return _trapezoid(interval).after().tensor()
 
 
-def Start(interval: Interval) -> Tensor:  # noqa: N802
+def Start(interval: Interval) -> Tensor:
     """A triangle centred on the rising edge, with base max(0.1, b - a)."""
     return _trapezoid(interval).start().tensor()
 
 
-def End(interval: Interval) -> Tensor:  # noqa: N802
+def End(interval: Interval) -> Tensor:
     """A triangle centred on the falling edge, with base max(0.1, d - c)."""
     return _trapezoid(interval).end().tensor()
 
