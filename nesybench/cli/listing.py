@@ -1,0 +1,96 @@
+"""`nesybench list`: the modules, suites and tasks on offer."""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from nesybench.cli.options import add_plugin
+from nesybench.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from nesybench.tasks import Suite
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "suite", nargs="?", metavar="SUITE", help="describe this suite's tasks, with their formulas"
+    )
+    add_plugin(parser)
+
+
+def run(args: Namespace) -> int:
+    from rich.console import Console
+
+    from nesybench.tasks import load_suite
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    for table in [_tasks(load_suite(args.suite))] if args.suite else [_modules(), _suites()]:
+        console.print(table)
+    return 0
+
+
+def _table(names: str, description: str) -> Table:
+    from rich import box
+    from rich.table import Column, Table
+
+    return Table(
+        Column(names, style="bold", no_wrap=True),
+        Column(description, overflow="fold"),
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+    )
+
+
+def _modules() -> Table:
+    import inspect
+    import sys
+
+    from nesybench import registry
+    from nesybench.training import SUPERVISED
+
+    table = _table("module", "description (options)")
+    for name, kind in registry.modules().items():
+        text = getattr(sys.modules.get(kind.__module__), "__doc__", None) or kind.__doc__ or ""
+        summary = " ".join(text.strip().partition("\n\n")[0].split())
+        options = ", ".join(
+            option.name if option.default is option.empty else f"{option.name}={option.default!r}"
+            for option in list(inspect.signature(kind).parameters.values())[1:]
+        )
+        table.add_row(name, f"{summary} ({options})" if options else summary)
+    table.add_row(SUPERVISED, "The ceiling: the same network trained on image labels.")
+    return table
+
+
+def _suites() -> Table:
+    from nesybench import registry
+    from nesybench.tasks import load_suite
+
+    table = _table("suite", "description and tasks")
+    for name in registry.suites():
+        try:
+            suite = load_suite(name)
+        except InputError as error:
+            table.add_row(name, f"Can't be read: {error}\n")
+            continue
+        facts = f"version {suite.version}, tasks: {len(suite.tasks)}, seeds: {suite.seeds}"
+        names = ", ".join(task.name for task in suite.tasks)
+        table.add_row(name, f"{suite.description} ({facts})\n{names}\n".lstrip())
+    return table
+
+
+def _tasks(suite: Suite) -> Table:
+    table = _table(suite.name, suite.description)
+    for task in suite.tasks:
+        spec = task.spec
+        streams = ", ".join(f"{s.name}: {s.classes} of {s.images}" for s in task.streams)
+        length = "..".join(map(str, dict.fromkeys(task.length)))
+        lines = [
+            spec.relations.text if spec.relations else str(spec.formula),
+            *(f"{name} = {predicate.text}" for name, predicate in spec.predicates.items()),
+            streams,
+            f"{task.sequences:,} sequences of length {length}, {task.labels} labels, "
+            f"{task.perception}, {task.epochs} epochs\n",
+        ]
+        table.add_row(task.name, "\n".join(lines))
+    return table

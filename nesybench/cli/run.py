@@ -1,0 +1,55 @@
+"""`nesybench run`: train modules on a suite."""
+
+import signal
+from argparse import ArgumentParser, Namespace
+from dataclasses import fields
+from pathlib import Path
+
+from nesybench.cli.options import add_data_dir, add_plugin, positive
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("suite", metavar="SUITE", help="a suite's name, or a TOML file")
+    add_plugin(parser)
+    add_data_dir(parser)
+
+    add = parser.add_argument_group("what to run").add_argument
+    add("--tasks", metavar="A,B", help="names or patterns such as 'digits-*' (default: all)")
+    add("--modules", metavar="A,B", help="such as 'nesya,yager(p=2)' (default: all that apply)")
+    add("--seeds", metavar="N", help="seeds 0..N-1, or a range such as 100..104 (default: suite's)")
+    add("--epochs", type=positive, metavar="N", help="instead of the suite's; never pooled with it")
+    add("--validation", action="store_true", help="score on a slice of the training data")
+    add("--shard", metavar="I/N", help="only the I-th of N shares of the runs")
+
+    add = parser.add_argument_group("how to run it").add_argument
+    add("--device", choices=["cpu", "cuda"], default="cpu")
+    add("--backend", metavar="NAME", help="torch, numba or triton (default: the fastest)")
+    add("--precision", choices=["float32", "bfloat16"], default="float32", help="of the network")
+    add("--jobs", metavar="N", help="runs at a time, or 'all' (default: 1; on Ray, all)")
+    add("--threads", type=positive, metavar="N", help="for each run (default: cores / jobs)")
+    add("--ray", metavar="ADDRESS", help="run on this Ray cluster; 'local' starts a private one")
+    add("--time-limit", type=float, metavar="SECONDS", help="a run that takes longer fails")
+
+    add = parser.add_argument_group("what to keep").add_argument
+    add("--out", type=Path, metavar="DIR", help="the results folder (default: results/SUITE)")
+    add("--save-weights", action="store_true", help="also store each trained network")
+
+
+def run(args: Namespace) -> int:
+    from nesybench.runs.monitor import make_console
+    from nesybench.runs.suite import Options, carry_out
+    from nesybench.runs.summary import summary_table
+
+    options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
+    # A scheduler's SIGTERM takes the path of Ctrl-C, which leaves results.csv current.
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        records, table = carry_out(args.suite, options, make_console(stderr=True))
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+    console = make_console()
+    console.print(summary_table(record.row for record in records))
+    console.print(f"Results: {table}")
+    if failures := sum(record.status == "failed" for record in records):
+        console.print(f"{failures:,} of {len(records):,} runs failed; see the column 'reason'.")
+    return 1 if failures else 0
