@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from torch import Tensor
 
 from nesybench.engine.jit import jit
 
 type Array = np.ndarray[Any, Any]
 
-# The compiler unrolls loops of a constant length. Unsigned indices spare a test for negative ones.
 _WIDE = 32  # the first block's outputs, and the second's inputs
-_ROW = np.uint64(5 * _WIDE)
+_ROW = 5 * _WIDE
 _CACHED_BYTES = 1 << 20
 
 
@@ -73,36 +75,71 @@ def _pool(maps: Array, bias: Array, pooled: Array, winners: Array) -> None:
                     winners[n, y, x, c] = 4 if value <= 0 else corner
 
 
+def _multiply_add(width: int) -> Any:
+    """`target[at:][:width] += scale * source[start:][:width]`, as whole vector instructions.
+
+    Left to itself, the compiler uses half-width vectors and tests the arrays for overlap each time.
+    """
+    vector = ir.VectorType(ir.FloatType(), width)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def pointer(index: int) -> Any:
+            data = context.make_array(signature.args[index])(
+                context, builder, arguments[index]
+            ).data
+            return builder.bitcast(builder.gep(data, [arguments[index + 1]]), vector.as_pointer())
+
+        target, source = pointer(0), pointer(2)
+        scale = builder.insert_element(vector(None), arguments[4], ir.IntType(32)(0))
+        scales = builder.shuffle_vector(scale, scale, ir.VectorType(ir.IntType(32), width)(None))
+        term = builder.fmul(scales, builder.load(source, align=4), flags=["contract"])
+        total = builder.fadd(builder.load(target, align=4), term, flags=["contract"])
+        builder.store(total, target, align=4)
+
+    def typed(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any) -> Any:
+        return types.void(target, types.int64, source, types.int64, types.float32), generate
+
+    return intrinsic(typed)
+
+
+_add_channels, _add_row = _multiply_add(_WIDE), _multiply_add(_ROW)
+
+
+@jit
+def _zeros(size: int) -> Array:
+    """Zeros that start on a cache line."""
+    room = np.zeros(size + 16, np.float32)
+    start = -np.int64(room.ctypes.data // 4) % 16
+    return room[start : start + size]
+
+
 @jit
 def _first_backward(pixels: Array, winners: Array, gradient: Array) -> tuple[Array, Array]:
     """With few input channels, the outputs are the vector lanes and the losers are masked."""
     count, height, width, _ = gradient.shape
     inputs = pixels.shape[3]
-    taps, bias = np.zeros((5, 5, inputs, _WIDE), np.float32), np.zeros(_WIDE, np.float32)
+    # The bias is one more tap. Sums start afresh for each image, which keeps rounding small.
+    size = 25 * inputs * _WIDE
+    taps, own, shares = _zeros(size + _WIDE), _zeros(size + _WIDE), _zeros(4 * _WIDE)
     for n in range(count):
-        # Sums start afresh for each image, which keeps rounding small.
-        own, own_bias = np.zeros((5, 5, inputs, _WIDE), np.float32), np.zeros(_WIDE, np.float32)
-        g = np.empty((4, _WIDE), np.float32)
+        own[:] = 0
         for y in range(height):
             for x in range(width):
-                for c in range(_WIDE):
-                    value, won = gradient[n, y, x, c], winners[n, y, x, c]
-                    for corner in range(4):
-                        g[corner, c] = value if won == corner else np.float32(0)
-                    own_bias[c] += value if won < 4 else np.float32(0)
-                for i in range(inputs):
-                    for ky in range(5):
-                        for kx in range(5):
-                            v, u = 2 * y + ky, 2 * x + kx
-                            a, b = pixels[n, v, u, i], pixels[n, v, u + 1, i]
-                            d, e = pixels[n, v + 1, u, i], pixels[n, v + 1, u + 1, i]
-                            for c in range(_WIDE):
-                                own[ky, kx, i, c] += (a * g[0, c] + b * g[1, c]) + (
-                                    d * g[2, c] + e * g[3, c]
-                                )
+                for corner in range(4):
+                    for c in range(_WIDE):
+                        value, won = gradient[n, y, x, c], winners[n, y, x, c]
+                        shares[corner * _WIDE + c] = value if won == corner else np.float32(0)
+                for corner in range(4):
+                    _add_channels(own, size, shares, corner * _WIDE, 1.0)
+                    top, left = 2 * y + corner // 2, 2 * x + corner % 2
+                    for i in range(inputs):
+                        for ky in range(5):
+                            for kx in range(5):
+                                pixel = pixels[n, top + ky, left + kx, i]
+                                tap = ((5 * ky + kx) * inputs + i) * _WIDE
+                                _add_channels(own, tap, shares, corner * _WIDE, pixel)
         taps += own
-        bias += own_bias
-    return taps, bias
+    return taps[:size], taps[size:]
 
 
 @jit
@@ -111,39 +148,32 @@ def _second_backward(
 ) -> tuple[Array, Array]:
     """With many input channels, each winner adds five contiguous rows to both gradients."""
     count, height, width, outputs = gradient.shape
-    stride = np.uint64(pixels.shape[2] * _WIDE)
-    taps, bias = np.zeros(len(filters), np.float32), np.zeros(outputs, np.float32)
+    stride = pixels.shape[2] * _WIDE
+    taps, bias = _zeros(len(filters)), _zeros(outputs)
     values = np.empty((outputs, height * width + 1), np.float32)
-    starts = np.empty((outputs, height * width + 1), np.uint64)
+    starts = np.empty((outputs, height * width + 1), np.int64)
     live = np.empty(outputs, np.int64)
-    to_image = np.empty(pixels.shape[1] * pixels.shape[2] * _WIDE, np.float32)
     for n in range(count):
         live[:] = 0
         for y in range(height):
             for x in range(width):
                 for c in range(outputs):
                     won, value = np.int64(winners[n, y, x, c]), gradient[n, y, x, c]
-                    place = (2 * y + (won >> 1)) * pixels.shape[2] + 2 * x + (won & 1)
-                    values[c, live[c]], starts[c, live[c]] = value, place * _WIDE
+                    start = (2 * y + (won >> 1)) * stride + (2 * x + (won & 1)) * _WIDE
+                    values[c, live[c]], starts[c, live[c]] = value, start
                     live[c] += (won < 4) & (value != 0)
-        image = pixels[n].reshape(-1)
+        # Two passes, so that each one's image stays in the first-level cache.
+        image, to_image = pixels[n], to_pixels[n].reshape(-1)
         for c in range(outputs):
             for k in range(live[c]):
-                value = values[c, k]
+                value, start = values[c, k], starts[c, k]
                 bias[c] += value
                 for ky in range(5):
-                    at, tap = starts[c, k] + np.uint64(ky) * stride, np.uint64(5 * c + ky) * _ROW
-                    for i in range(_ROW):
-                        taps[tap + i] += value * image[at + i]
+                    _add_row(taps, (5 * c + ky) * _ROW, image, start + ky * stride, value)
         to_image[:] = 0
         for c in range(outputs):
             for k in range(live[c]):
-                value = values[c, k]
+                value, start = values[c, k], starts[c, k]
                 for ky in range(5):
-                    at, tap = starts[c, k] + np.uint64(ky) * stride, np.uint64(5 * c + ky) * _ROW
-                    for i in range(_ROW):
-                        to_image[at + i] += value * filters[tap + i]
-        out = to_pixels[n].reshape(-1)
-        for j in range(len(out)):
-            out[j] = to_image[j]
+                    _add_row(to_image, start + ky * stride, filters, (5 * c + ky) * _ROW, value)
     return taps, bias
