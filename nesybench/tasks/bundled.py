@@ -5,6 +5,7 @@ from importlib.metadata import distribution
 import numpy as np
 from numpy.typing import NDArray
 
+from nesybench.tasks.hashing import random_stream
 from nesybench.tasks.images import ImageSet
 
 _ART = """
@@ -31,7 +32,7 @@ def digits() -> ImageSet:
 
 def glyphs() -> ImageSet:
     """Ten classes of one noisy, jittered glyph, 8x8 like the digits."""
-    rng = np.random.default_rng(1)
+    rng = random_stream(1)
     classes = np.arange(5000) // 500
     return ImageSet(_draw(_GLYPHS[classes], rng), classes)
 
@@ -41,7 +42,7 @@ def scenes() -> ImageSet:
 
     The cell of a fact that doesn't hold gets as much ink, scattered, so brightness tells nothing.
     """
-    rng = np.random.default_rng(2)
+    rng = random_stream(2)
     down, across = _SCENE
     count = down * across
     facts = (np.arange(200 << count)[:, None] // 200 >> np.arange(count)) % 2 == 1

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nesybench.errors import InputError
-from nesybench.tasks.hashing import digest
+from nesybench.tasks.hashing import digest, random_stream
 from nesybench.tasks.images import ImageSet, Pool, every_fifth
 from nesybench.tasks.recorded import read_recording
 from nesybench.tasks.sequences import Sequences
@@ -34,7 +34,7 @@ def generate(task: Task, seed: int, data_dir: str | Path | None = None) -> TaskD
     """The task's data for one seed: the same for every module, and on every machine."""
     data_seed = int(digest("data", int(seed))[:7], 16)
     # One stream each, so that (say) label noise leaves the symbols and images as they were.
-    symbols, images, noise = np.random.default_rng(data_seed).spawn(3)
+    symbols, images, noise = random_stream(data_seed).spawn(3)
     try:
         if task.recorded:
             train, test, pools = _recorded(task, task.folder / task.recorded, symbols)
@@ -121,13 +121,13 @@ def _check_fit(stream: Stream, source: ImageSet) -> None:
         raise InputError(f"{where} has {available} {kind}, and the task asks for {stream.classes}")
     numbers = {name.casefold(): number for number, name in enumerate(source.names)}
     for number, atom in enumerate(stream.atoms):
-        if (
-            numbers.get(atom.casefold().removeprefix(f"{stream.name.casefold()}_"), number)
-            != number
-        ):
+        # With folders 1, 2 and 3, the atom x1 would silently mean the folder 2.
+        bare = atom.casefold().removeprefix(stream.name.casefold()).removeprefix("_")
+        if numbers.get(atom.casefold(), numbers.get(bare, number)) != number:
             order = ", ".join(source.names)
             raise InputError(
-                f"{where} has its classes in the order {order}; list atoms the same way"
+                f"{where} has its classes in the order {order}, and {atom!r} is at another place; "
+                "give the stream `atoms` in that order"
             )
 
 

@@ -72,7 +72,7 @@ def _square(picture: Image.Image, side: int) -> Image.Image:
 
 
 def folder_images(root: Path, size: int | None) -> ImageSet:
-    """Reads ROOT/CLASS/*, or ROOT/train/CLASS/* with ROOT/test/CLASS/*."""
+    """Reads ROOT/CLASS/*, or ROOT/train/CLASS/* with ROOT/test/CLASS/* (or training, testing)."""
     return _load(_list(root), size)
 
 
@@ -84,15 +84,19 @@ def folder_identity(root: Path) -> str:
 
 @lru_cache(maxsize=4)
 def _load(listing: _Listing, size: int | None) -> ImageSet:
-    pixels, classes, cut = decode(listing.stamps, size), listing.classes, listing.training
-    test = (pixels[cut:], classes[cut:]) if cut < len(pixels) else ()
-    identity = digest_files(listing.stamps)
-    return ImageSet(pixels[:cut], classes[:cut], *test, names=listing.names, identity=identity)
+    is_test = np.arange(len(listing.stamps)) >= listing.training
+    return ImageSet(
+        decode(listing.stamps, size),
+        listing.classes,
+        names=listing.names,
+        is_test=is_test if is_test.any() else None,
+        identity=digest_files(listing.stamps),
+    )
 
 
 def _list(root: Path) -> _Listing:
     top = _subfolders(root)
-    named = {name.lower(): folder for name, folder in top.items()}
+    named = {name.lower().removesuffix("ing"): folder for name, folder in top.items()}
     splits = [top]
     if "train" in named and any(_subfolders(named["train"])):
         splits = [_subfolders(named[split]) for split in ("train", "test") if split in named]

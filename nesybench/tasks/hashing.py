@@ -1,4 +1,4 @@
-"""Short content hashes that are the same on every machine."""
+"""Short content hashes, and random numbers, that are the same on every machine."""
 
 import hashlib
 import json
@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from nesybench.errors import InputError
 
 type Stamps = tuple[tuple[Path, int, int], ...]
 
@@ -25,9 +27,17 @@ def digest(*parts: Any) -> str:
     return state.hexdigest()[:16]
 
 
+def random_stream(seed: int) -> np.random.Generator:
+    """A generator whose algorithm is named, since NumPy is free to change its default."""
+    return np.random.Generator(np.random.PCG64(seed))
+
+
 def stamps_of(files: Iterable[Path]) -> Stamps:
     """A cache key that changes when one of the files is edited."""
-    return tuple((file, (status := file.stat()).st_size, status.st_mtime_ns) for file in files)
+    try:
+        return tuple((file, (status := file.stat()).st_size, status.st_mtime_ns) for file in files)
+    except OSError as error:
+        raise InputError(f"can't read {error.filename}: {error.strerror}") from error
 
 
 @lru_cache(maxsize=16)

@@ -26,6 +26,7 @@ class ImageSet:
     is (M,) class numbers from 0, or (M, facts) of 0 and 1 where several facts can hold in one
     image. Without a test split, a fixed fifth of each class becomes one. `mean` and `std`
     normalise the pixels, and default to those of the training split. `names` names the classes.
+    `is_test` marks the test split among `images`, in place of separate arrays.
     `identity` replaces the pixels in the hash, where decoding may differ between machines.
     """
 
@@ -39,11 +40,18 @@ class ImageSet:
         mean: float | None = None,
         std: float | None = None,
         names: Sequence[str] = (),
+        is_test: ArrayLike | None = None,
         identity: str | None = None,
     ) -> None:
         self.pixels = _checked_pixels(images)
         self.classes, self.facts = _checked_classes(classes, len(self.pixels))
-        if test_images is None and test_classes is None:
+        if is_test is not None:
+            self.test = np.asarray(is_test)
+            if self.test.dtype != bool or self.test.shape != (len(self.pixels),):
+                raise InputError(f"is_test must be {len(self.pixels)} truth values")
+            if test_images is not None or test_classes is not None:
+                raise InputError("give either is_test or test_images")
+        elif test_images is None and test_classes is None:
             unlabelled = np.zeros(len(self.pixels), bool)
             self.test = unlabelled if self.classes is None else every_fifth(self.classes)
         else:

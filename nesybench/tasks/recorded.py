@@ -90,10 +90,10 @@ class _Rows:
 
     def _file(self, written: str) -> Path:
         if written not in self.files:
-            file = Path(os.path.normpath(self.folder / written.replace("\\", "/")))
+            file = self.folder / written.replace("\\", "/")
             if not os.path.isfile(file):  # noqa: PTH113 (it also says no to impossible names)
                 raise InputError(f"there is no image {file}")
-            self.files[written] = file
+            self.files[written] = file.resolve()  # so that a link can't hide a reused image
         return self.files[written]
 
     def recording(self) -> Recording:

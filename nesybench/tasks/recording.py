@@ -1,6 +1,6 @@
 """Recorded sequences with their image files, and how they are split for testing."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nesybench.errors import InputError
 from nesybench.tasks.files import decode
-from nesybench.tasks.hashing import Stamps, digest, digest_files, stamps_of
+from nesybench.tasks.hashing import digest, digest_files, stamps_of
 from nesybench.tasks.images import ImageSet, Pool
 from nesybench.tasks.sequences import Sequences
 
@@ -23,7 +23,6 @@ class Recording:
     test: NDArray[np.bool_] | None
     pools: tuple[str, ...]
     files: dict[str, tuple[Path, ...]]
-    _sets: dict[tuple[str, Stamps, int | None], ImageSet] = field(default_factory=dict)
 
     @property
     def hash(self) -> str:
@@ -51,17 +50,19 @@ class Recording:
     def pool(self, name: str, size: int | None, train: Sequences, test: Sequences) -> Pool:
         stamps = stamps_of(self.files[name])
         everything, columns = self.sequences, np.array(self.pools) == name
-        key = (name, stamps, size)
-        if key not in self._sets:
-            classes = None
-            if everything.classes is not None:
-                classes = np.empty(len(stamps), np.int64)
-                shown = everything.real[..., None] & columns
-                classes[everything.images[shown]] = everything.classes[shown]
-            self._sets[key] = ImageSet(decode(stamps, size), classes, identity=digest_files(stamps))
+        classes = None
+        if everything.classes is not None:
+            classes = np.empty(len(stamps), np.int64)
+            shown = everything.real[..., None] & columns
+            classes[everything.images[shown]] = everything.classes[shown]
         seen, tested = (part.images[part.real][:, columns] for part in (train, test))
+        # Only training images may set the normalisation.
+        is_test = np.bincount(seen.ravel(), minlength=len(stamps)) == 0
+        source = ImageSet(
+            decode(stamps, size), classes, is_test=is_test, identity=digest_files(stamps)
+        )
         unseen = np.setdiff1d(tested, seen).astype(np.int64)
-        return Pool(self._sets[key], size, unseen[:0] if everything.classes is None else unseen)
+        return Pool(source, size, unseen[:0] if classes is None else unseen)
 
     def _linked(self, sequences: Sequences) -> NDArray[np.int64]:
         """Numbers the sequences so that any two with an image in common get the same number."""
