@@ -1,12 +1,12 @@
 from types import ModuleType
 
 import pytest
-from support.plugins import isolated_plugins  # noqa: F401
-from support.suites import write_task
 
 from nesybench import hookimpl, registry
 from nesybench.tasks import generate
 from nesybench.training import Setup, train
+from support.plugins import isolated_plugins  # noqa: F401
+from support.suites import write_task
 
 
 @pytest.fixture

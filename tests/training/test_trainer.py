@@ -6,13 +6,13 @@ import time
 import numpy as np
 import pytest
 import torch
-from support.suites import write_task
 from torch import nn
 
 from nesybench import InputError, LogicModule, create_module
 from nesybench.tasks import generate, load_suite
 from nesybench.training import Setup, reader, train
 from nesybench_baselines.diffltlf import Product
+from support.suites import write_task
 
 CNN = {"perception": "cnn", "image_size": 16, "learning_rate": 1e-4}
 
