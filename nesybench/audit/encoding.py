@@ -70,11 +70,11 @@ class Traces:
     """Every trace of a task. The suffixes of one longest trace stand for all the shorter ones."""
 
     def __init__(self, problem: Problem, budget: Budget) -> None:
-        self._problem = problem
+        self.problem, self.budget = problem, budget
         self._solver = solver = Solver(budget)
         shortest, longest = problem.length
         self._lengths = slice(shortest - 1, longest)
-        self._trace = [[solver.one_of(s.symbols) for s in problem.streams] for _ in range(longest)]
+        self._trace = solver.choices([stream.symbols for stream in problem.streams], longest)
         diagrams = atom_diagrams(problem.tables(problem.identity))
         self._harmless = {tuple(diagrams.values())}
         self._labels = self._truths(problem.spec.formula, diagrams)
@@ -86,18 +86,18 @@ class Traces:
 
     def changed_by(self, mapping: Mapping) -> tuple[list[list[int]], bool] | None:
         """A trace whose label the mapping changes, last instant first, and its true label."""
-        diagrams = atom_diagrams(self._problem.tables(mapping))
+        diagrams = atom_diagrams(self.problem.tables(mapping))
         if tuple(diagrams.values()) in self._harmless:
             return None
         solver = self._solver
-        mapped = self._truths(self._problem.spec.formula, diagrams)
+        mapped = self._truths(self.problem.spec.formula, diagrams)
         index = self._length_with(
             [solver.differ(*pair) for pair in zip(self._labels, mapped, strict=True)]
         )
         if index is None:
             self._harmless.add(tuple(diagrams.values()))
             return None
-        instants = self._trace[: self._problem.length[0] + index]
+        instants = self._trace[: self.problem.length[0] + index]
         return [list(map(solver.chosen, now)) for now in instants], solver.holds(
             self._labels[index]
         )

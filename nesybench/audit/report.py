@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from nesybench.audit.encoding import Traces
 from nesybench.audit.problem import Problem
 from nesybench.audit.search import Search
 from nesybench.audit.share import Share, positive_share
@@ -29,9 +30,10 @@ def audit_task(task: Task, seconds: float = 30.0, limit: int = 20) -> Audit:
     """Audit a task, searching for at most `seconds` and for at most `limit` shortcuts."""
     problem, audit, mappings = Problem.of(task), Audit(positive_share(task)), []
     with suppress(OutOfBudget):
-        search = Search(problem, Budget(seconds=seconds))
-        audit = replace(audit, can_be_true=search.traces.can_be(True))
-        audit = replace(audit, can_be_false=search.traces.can_be(False))
+        traces = Traces(problem, Budget(seconds=seconds))
+        audit = replace(audit, can_be_true=traces.can_be(True))
+        audit = replace(audit, can_be_false=traces.can_be(False))
+        search = Search(traces)
         audit = replace(audit, shortcuts=find_shortcuts(search))
         for mapping in search.find_all():
             if len(mappings) == limit:

@@ -9,21 +9,19 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 
 from nesybench.audit.encoding import Choice, Traces, atom_diagrams, unroll
-from nesybench.audit.problem import Mapping, Problem
-from nesybench.audit.solver import Budget, Solver
+from nesybench.audit.problem import Mapping
+from nesybench.audit.solver import Solver
 
 
 class Search:
     """`targets[reading][symbol][target]` is the literal for taking a symbol for that target."""
 
-    def __init__(self, problem: Problem, budget: Budget) -> None:
-        # Charged first, so that a stream of 40 facts is refused before anything is built for it.
-        budget.spend(sum(reading.symbols**2 for reading in problem.readings))
-        self.problem = problem
-        self.traces = Traces(problem, budget)
-        self.solver = solver = Solver(budget)
+    def __init__(self, traces: Traces) -> None:
+        self.traces = traces
+        self.problem = problem = traces.problem
+        self.solver = solver = Solver(traces.budget)
         self.targets: list[list[Choice]] = [
-            [solver.one_of(reading.symbols) for _ in range(reading.symbols)]
+            [choice for (choice,) in solver.choices([reading.symbols], reading.symbols)]
             for reading in problem.readings
         ]
         self._diagrams = atom_diagrams(problem.tables(problem.identity))

@@ -1,5 +1,6 @@
 """The share of a task's traces that satisfy its formula, before any balancing."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,11 +39,9 @@ def positive_share(task: Task) -> Share:
     """Exact, from the automaton. Sampled where that is too large, or the task draws events."""
     shortest, longest = task.length
     if task.spec.relations is None:
-        try:
+        with suppress(Unsupported, InputError):
             logs = _sampler(task, True).log_probabilities[shortest:]
             return Share(float(np.logaddexp.reduce(logs) - np.log(len(logs))))
-        except Unsupported, InputError:
-            pass
     samples = max(2, min(_SAMPLES, _SAMPLED_INSTANTS // longest))
     natural = replace(task, labels="natural", sequences=samples)
     *_, labels = sample_symbols(natural, np.random.default_rng(0))

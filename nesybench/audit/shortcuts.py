@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from numpy.typing import ArrayLike
 
+from nesybench.audit.encoding import Traces
 from nesybench.audit.problem import Problem
 from nesybench.audit.search import Search
 from nesybench.audit.solver import Budget, OutOfBudget
@@ -45,7 +46,7 @@ def shortcuts_of(task: Task) -> Shortcuts:
 @lru_cache(maxsize=256)
 def _cached(problem: Problem) -> Shortcuts:
     try:
-        return find_shortcuts(Search(problem, Budget(work=WORK)))
+        return find_shortcuts(Search(Traces(problem, Budget(work=WORK))))
     except OutOfBudget:
         return Shortcuts()
 

@@ -11,6 +11,8 @@ FALSE = -1
 # One unit of work is a clause written, or this many propagations: both take about a microsecond.
 _PROPAGATIONS_PER_UNIT = 5
 _PROPAGATIONS_PER_SLICE = 200_000
+_CLAUSES_PER_OPTION = 4
+MAX_CLAUSES = 4_000_000  # for each solver, so that a long time limit can't fill the memory
 
 
 class OutOfBudget(Exception):
@@ -40,6 +42,7 @@ class Solver:
         self._sat = Minisat22(bootstrap_with=[[TRUE]])
         self._budget = budget
         self._variables = 1
+        self._clauses = 0
         self._propagations = 0
         self._gates: dict[object, int] = {}
         self._model: list[int] = []
@@ -48,13 +51,24 @@ class Solver:
         self._variables += 1
         return self._variables
 
+    def check_room(self, clauses: int) -> None:
+        """Give up now if that many more clauses can't fit."""
+        if self._clauses + clauses > MAX_CLAUSES:
+            raise OutOfBudget
+
     def require(self, *clauses: Sequence[int]) -> None:
+        self.check_room(len(clauses))
+        self._clauses += len(clauses)
         self._budget.spend(len(clauses))
         for clause in clauses:
             self._sat.add_clause(clause)
 
-    def one_of(self, count: int) -> tuple[int, ...]:
-        """New literals of which exactly one holds."""
+    def choices(self, counts: Sequence[int], times: int) -> list[list[tuple[int, ...]]]:
+        """`times` rows, each with a tuple of new literals for each count. One in a tuple holds."""
+        self.check_room(_CLAUSES_PER_OPTION * times * sum(counts))
+        return [[self._one_of(count) for count in counts] for _ in range(times)]
+
+    def _one_of(self, count: int) -> tuple[int, ...]:
         literals = tuple(self.variable() for _ in range(count))
         self.require(literals)
         self.at_most_one(literals)
@@ -102,7 +116,7 @@ class Solver:
         return self.disjoin(self.conjoin(a, -b), self.conjoin(-a, b))
 
     def select(self, choice: tuple[int, ...], options: tuple[int, ...]) -> int:
-        """The option at the position where `choice`, made by `one_of`, holds."""
+        """The option at the position where `choice`, made by `choices`, holds."""
         if len(set(options)) == 1:
             return options[0]
         if set(options) == {TRUE, FALSE} and options.count(TRUE) == 1:

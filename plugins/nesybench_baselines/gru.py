@@ -21,8 +21,8 @@ class Network(nn.Module):
         """(B, T, atoms), (B,) -> (B,)."""
         # Padding comes after the state that is read. Packing it away would make a GPU wait.
         states, _ = self.recurrence(traces.transpose(0, 1))
-        last = states[lengths - 1, torch.arange(len(lengths), device=lengths.device)]
-        logits: Tensor = self.head(last)
+        last = torch.arange(len(states), device=states.device)[:, None] == lengths - 1
+        logits: Tensor = self.head((states * last[..., None]).sum(0))
         return logits.squeeze(-1)
 
 

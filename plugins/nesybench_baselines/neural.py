@@ -6,7 +6,8 @@ from torch.nn import functional
 
 from nesybench import InputError, LogicModule, Spec
 
-MAX_SIZE = 4096
+MAX_WIDTH = 1024
+MAX_LAYERS = 16
 
 
 class NeuralModule(LogicModule):
@@ -17,10 +18,10 @@ class NeuralModule(LogicModule):
     def __init__(self, spec: Spec, **sizes: int) -> None:
         super().__init__(spec)
         for option, size in sizes.items():
-            if type(size) is not int or not 1 <= size <= MAX_SIZE:
+            most = MAX_LAYERS if option == "layers" else MAX_WIDTH
+            if type(size) is not int or not 1 <= size <= most:
                 raise InputError(
-                    f"{self.name}: {option} must be a whole number from 1 to {MAX_SIZE}, "
-                    f"not {size!r}"
+                    f"{self.name}: {option} must be a whole number from 1 to {most}, not {size!r}"
                 )
 
     def forward(self, traces: Tensor, lengths: Tensor) -> Tensor:
@@ -31,7 +32,10 @@ class NeuralModule(LogicModule):
 
     def loss(self, traces: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
         logits = self._logits(traces, lengths)
-        return functional.binary_cross_entropy_with_logits(logits, labels.to(logits.dtype))
+        targets = torch.as_tensor(labels).to(logits)
+        if targets.shape != logits.shape:
+            raise InputError(f"labels must have shape ({len(logits)},), not {tuple(targets.shape)}")
+        return functional.binary_cross_entropy_with_logits(logits, targets)
 
     def _logits(self, traces: Tensor, lengths: Tensor) -> Tensor:
         logits: Tensor

@@ -53,7 +53,7 @@ class TILR(ScanModule):
         """
         value = self(traces, lengths)
         batch, time, _ = traces.shape
-        target = torch.as_tensor(target).to(traces)
+        target = torch.as_tensor(target, dtype=traces.dtype, device=traces.device)
         if target.shape not in ((), (batch,)) or not ((target >= 0) & (target <= 1)).all():
             raise InputError(f"the target must be one number in [0, 1], or {batch} of them")
         ends = torch.full((batch,), time) if lengths is None else torch.as_tensor(lengths).long()

@@ -5,16 +5,19 @@ layers follow, with 4 heads, a feed-forward width of 64 and no dropout. A linear
 mean over the trace's real instants into a logit.
 """
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import scaled_dot_product_attention
 
 from nesybench import InputError, LogicModule, Spec, hookimpl
 from nesybench_baselines.neural import NeuralModule
 
 
 class Layer(nn.Module):
-    """torch's own encoder layer stores a T by T matrix when evaluating. This one never does."""
+    """torch's own encoder layer stores a T by T matrix when evaluating. This one doesn't."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -29,7 +32,10 @@ class Layer(nn.Module):
         """(B, T, width), and (B, T) that is false in the padding -> (B, T, width)."""
         projected = self.project(states).unflatten(-1, (3, self.heads, -1))
         query, key, value = projected.permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(query, key, value, real[:, None, None])
+        # A GPU's fused kernels add up their gradients in an order that changes from run to run.
+        fused = states.is_cpu or not torch.is_grad_enabled()
+        with nullcontext() if fused else sdpa_kernel(SDPBackend.MATH):
+            attended = scaled_dot_product_attention(query, key, value, real[:, None, None])
         states = states + self.merge(attended.transpose(1, 2).flatten(2))
         output: Tensor = states + self.feed_forward(states)
         return output
