@@ -3,7 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-_COLUMNS = ("Rank", "Module", "Image accuracy", "Sequence accuracy", "Majority", "Runs", "Notes")
+_COLUMNS = (
+    *("Rank", "Module", "Image accuracy", "Up to permutation"),
+    *("Sequence accuracy", "Majority", "Runs"),
+)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,7 +33,7 @@ def run(args: Namespace) -> int:
 
     from nesybench.leaderboard import build_leaderboard
     from nesybench.leaderboard.drawing import printable
-    from nesybench.leaderboard.views import TEXT_COLUMNS, headings, overall_lines
+    from nesybench.leaderboard.views import TEXT_COLUMNS, footnotes, headings, overall_lines
 
     console = Console(markup=False, emoji=False, highlight=False)
     for board in build_leaderboard(args.results, args.out):
@@ -38,17 +41,18 @@ def run(args: Namespace) -> int:
         names = [name for name in headings(lines) if name in _COLUMNS]
         columns = [
             Column(
-                name.replace(" ", "\n"),
+                "\n".join(name.rsplit(" ", 1)),
                 justify="left" if name in TEXT_COLUMNS else "right",
-                no_wrap=name != "Notes",
+                no_wrap=name != "Module",
                 overflow="fold",
             )
             for name in names
         ]
-        table = Table(*columns, box=SIMPLE_HEAD, padding=(0, 0, 0, 1))
+        table = Table(*columns, box=SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False)
         for line in lines:
             table.add_row(*(printable(str(line[name])) for name in names))
         console.print(printable(board.title), style="bold")
         console.print(printable(board.overall.verdict), table)
+        console.print(*map(printable, footnotes(lines)), "", sep="\n")
     console.print(f"Wrote {args.out / 'index.html'}, with tables and figures.", soft_wrap=True)
     return 0

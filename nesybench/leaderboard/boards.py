@@ -41,21 +41,25 @@ class Board:
         return sorted(counts, key=lambda rig: (-counts[rig], str(rig)))
 
     @property
+    def main_rig(self) -> Rig | None:
+        return next(iter(self.rigs), None)
+
+    @property
     def has_paper(self) -> bool:
         return any(task.paper for task in self.tasks)
 
-    def timing(self, entry: Entry) -> Timing | None:
-        """The one timing that stands for an entry, from the commonest rig that it has."""
+    def timing(self, entry: Entry, rig: Rig | None = None) -> Timing | None:
+        """The one timing that stands for an entry: from `rig`, or the commonest rig that it has."""
         return min(
-            entry.timings,
+            (timing for timing in entry.timings if rig in (None, timing.rig)),
             key=lambda timing: (self.rigs.index(timing.rig), -timing.runs, timing.backend),
             default=None,
         )
 
-    def with_backend(self, module: str) -> str:
+    def with_backend(self, module: str, rig: Rig | None = None) -> str:
         """The module's name as it stands beside its times."""
         entries = [task.entries[module] for task in self.tasks if module in task.entries]
-        backends = {timing.backend for entry in entries if (timing := self.timing(entry))} - {""}
+        backends = {found.backend for entry in entries if (found := self.timing(entry, rig))} - {""}
         return f"{module} ({', '.join(sorted(backends))})" if backends else module
 
     def rig_mark(self, rig: Rig) -> str:
@@ -65,16 +69,17 @@ class Board:
 
 
 def make_boards(results: pd.DataFrame) -> list[Board]:
-    """Boards for the rows of `read_results`: standard settings first, then the largest."""
+    """Boards for the rows of `read_results`: standard settings, the paper's, then the largest."""
     if results.empty:
         raise InputError("the results files hold no rows")
     editions = sort_rows(results)
     versions = Counter(suite for suite, _ in {(e.suite, e.version) for e in editions})
 
-    def order(edition: Edition) -> tuple[bool, int, str, int, str]:
+    def order(edition: Edition) -> tuple[bool, bool, int, str, int, str]:
         size = sum(map(len, editions[edition].values()))
+        ours = not any(published(edition, task) for task in editions[edition])
         settings = edition.settings
-        return bool(settings), -size, edition.suite, -(edition.version or 0), settings
+        return bool(settings), ours, -size, edition.suite, -(edition.version or 0), settings
 
     boards: dict[str, Board] = {}
     for edition in sorted(editions, key=order):

@@ -13,7 +13,10 @@ from nesybench.leaderboard.statistics import Floats
 
 RUNS_FILE = "runs.jsonl"
 
-_IDENTITY = ("suite", "task", "module", "seed", "task_hash", "module_hash", "precision", "machine")
+_IDENTITY = (
+    *("suite", "task", "module", "seed", "status", "task_hash", "module_hash"),
+    *("precision", "machine", "device", "backend"),
+)
 
 type Curves = dict[tuple[str, ...], dict[str, Floats]]
 

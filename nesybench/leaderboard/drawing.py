@@ -1,6 +1,7 @@
 """The look of the figures: one style per module, a grid of panels, and the two file formats."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ type Style = dict[str, Any]
 
 # Okabe and Ito's colours for colour-blind readers, less the yellow, which is faint on white.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
-MARKERS = "os^DvPX<>*hp8"
+MARKERS = "os^DvPX"
 DASHES = ("-", "--", "-.")
 CEILING_STYLE: Style = {"color": "#888888", "linestyle": ":", "marker": "_"}
 
@@ -37,17 +38,21 @@ _SETTINGS: Any = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
 
+_PATH = re.compile(rb'<path (id="\w+" )?d="[^"]*"')
+
 # In inches. A fixed layout is several times quicker than one that measures every label.
-WIDTH, LEFT, RIGHT, GAP_ACROSS, GAP_DOWN, TOP, BOTTOM = 9.0, 0.75, 0.2, 0.62, 0.68, 0.32, 0.55
+WIDTH, LEFT, RIGHT, GAP_ACROSS, GAP_DOWN, TOP, BOTTOM = 9.0, 0.75, 0.2, 0.78, 0.76, 0.32, 0.55
 LEGEND_LINE, LEGEND_LETTER = 0.19, 0.066
 
 
 def module_style(position: int) -> Style:
     """Colour, dashes and marker all vary, so that no reader depends on colour alone."""
+    lap, colour = divmod(position, len(COLOURS))
     return {
-        "color": COLOURS[position % len(COLOURS)],
-        "linestyle": DASHES[position // len(COLOURS) % len(DASHES)],
-        "marker": MARKERS[position % len(MARKERS)],
+        "color": COLOURS[colour],
+        "linestyle": DASHES[lap % len(DASHES)],
+        "marker": MARKERS[(colour + 2 * lap) % len(MARKERS)],
+        "fillstyle": "none" if lap % 2 else "full",
     }
 
 
@@ -78,7 +83,7 @@ def panels(
             (left / WIDTH, 1 - (top + height) / total, width / WIDTH, height / total)
         )
         panel.xaxis.set_label_coords(0.5, -0.28 / height)
-        panel.yaxis.set_label_coords(-0.43 / width, 0.5)
+        panel.yaxis.set_label_coords(-0.46 / width, 0.5)
         axes.append(panel)
     handles = [Line2D([], [], **style) for style in legend.values()]
     figure.legend(handles, labels, loc="lower center", ncols=across, frameon=False, handlelength=3)
@@ -104,4 +109,9 @@ def render(figure: Figure) -> tuple[bytes, bytes]:
     svg, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return svg.getvalue(), pdf.getvalue()
+    return _PATH.sub(_shorter, svg.getvalue()), pdf.getvalue()
+
+
+def _shorter(path: re.Match[bytes]) -> bytes:
+    """Hundredths of a point are fine enough, and the files are kept in repositories."""
+    return b" ".join(re.sub(rb"(\.\d\d)\d+", rb"\1", path[0]).split())

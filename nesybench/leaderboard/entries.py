@@ -12,7 +12,9 @@ from nesybench.results import ACCURACIES, TIMES
 IMAGE = "image_accuracy"
 SEQUENCE = "sequence_accuracy"
 LOGIC_TIME = "logic_seconds_per_epoch"
+PERMUTED = "permuted_image_accuracy"
 CEILING = "supervised"
+CEILING_NOTE = "ceiling: trained on image labels"
 
 
 @dataclass(frozen=True)

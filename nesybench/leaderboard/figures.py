@@ -13,13 +13,14 @@ from nesybench.leaderboard import drawing
 from nesybench.leaderboard.boards import Board, paper_order
 from nesybench.leaderboard.curves import Curves, mean_curve
 from nesybench.leaderboard.drawing import Style, logarithmic, panels, printable
-from nesybench.leaderboard.entries import LOGIC_TIME, counted
-from nesybench.leaderboard.series import aligned, by_classes, series_of
+from nesybench.leaderboard.entries import LOGIC_TIME, Rig, counted
+from nesybench.leaderboard.series import Points, Series, aligned, by_classes, covering, series_of
 from nesybench.leaderboard.statistics import Estimate
 from nesybench.leaderboard.tasks import TaskResults
 from nesybench.leaderboard.views import NAMES, pages
 
 PANELS_PER_FIGURE = 20
+PLOTTED_RIGS = 4
 TIME_LABEL = "Logic time per epoch (ms)"
 BANDS = "Lines are means over finished runs; bands run from the lowest seed to the highest."
 
@@ -58,28 +59,35 @@ def draw_plots(boards: Sequence[Board], curves: Curves) -> dict[str, list[Plot]]
 
 
 def _tradeoff(board: Board, styles: Styles) -> Iterator[Drawn]:
-    def timed(task: TaskResults) -> list[str]:
-        metrics = (LOGIC_TIME, board.overall.metric)
-        return [m for m in styles if all(_estimate(board, task, m, name) for name in metrics)]
-
-    modules = max(map(timed, board.tasks), key=len)
-    if not modules:
-        return
-    tasks = [task for task in board.tasks if timed(task) == modules]
-    legend = {board.with_backend(m): styles[m] | {"linestyle": "none"} for m in modules}
-    figure, [panel] = panels(1, 1, legend, height=3.2)
-    times = []
-    for module, style in zip(modules, legend.values(), strict=True):
-        times.append(1000 * geometric_mean(_means(board, tasks, module, LOGIC_TIME)))
-        accuracy = 100 * fmean(_means(board, tasks, module, board.overall.metric))
-        panel.plot(times[-1], accuracy, markersize=8, **style)
-    logarithmic(panel, "x", times)
-    panel.set(xlabel=TIME_LABEL, ylabel=_label(board.overall.metric))
-    caption = (
-        f"Mean accuracy and geometric mean of logic time over {counted(len(tasks), 'task')} that "
-        f"all these modules ran. Up and to the left is better. {_rig(board)}"
-    )
-    yield "accuracy-time", "Accuracy against time", caption, figure
+    """One figure for each rig that compares modules, since times from two can't share an axis."""
+    metric = board.overall.metric
+    for at, rig in enumerate(board.rigs[:PLOTTED_RIGS]):
+        timed = [
+            [
+                module
+                for module in styles
+                if all(_estimate(board, task, module, name, rig) for name in (LOGIC_TIME, metric))
+            ]
+            for task in board.tasks
+        ]
+        modules = max(timed, key=len)
+        if len(modules) < (2 if at else 1):
+            continue
+        tasks = [task for task, ran in zip(board.tasks, timed, strict=True) if ran == modules]
+        dots = {module: styles[module] | {"linestyle": "none"} for module in modules}
+        figure, [panel] = panels(1, 1, _with_backends(board, dots, rig), height=3.2)
+        times = []
+        for module, style in dots.items():
+            times.append(1000 * geometric_mean(_means(board, tasks, module, LOGIC_TIME, rig)))
+            accuracy = 100 * fmean(_means(board, tasks, module, metric, rig))
+            panel.plot(times[-1], accuracy, markersize=8, markeredgewidth=1.4, **style)
+        logarithmic(panel, "x", times)
+        panel.set(xlabel=TIME_LABEL, ylabel=_label(metric))
+        caption = (
+            f"Mean accuracy and geometric mean of logic time over {counted(len(tasks), 'task')} "
+            f"that all these modules ran. Up and to the left is better. Times: {rig}."
+        )
+        yield f"accuracy-time{_suffix(at)}", "Accuracy against time", caption, figure
 
 
 def _classes(board: Board, styles: Styles) -> Iterator[Drawn]:
@@ -87,31 +95,41 @@ def _classes(board: Board, styles: Styles) -> Iterator[Drawn]:
         return
     metric = board.overall.metric
     for suffix, settings in _numbered(list(series), PANELS_PER_FIGURE):
-        figure, axes = panels(len(settings), min(2, len(settings)), styles)
+        shown = _shown(styles, series, settings)
+        if not shown:
+            continue
+        figure, axes = panels(len(settings), min(2, len(settings)), shown)
         for setting, panel in zip(settings, axes, strict=True):
-            points = {classes: [task] for classes, task in series[setting].items()}
-            _lines(panel, board, points, metric, styles)
+            _lines(panel, board, _points(series, setting), metric, shown)
             panel.set(title=printable(setting), xlabel="Classes")
+        _same_scale(axes)
         yield f"classes-by-setting{suffix}", "Accuracy against classes", BANDS, figure
 
-    settings, points = aligned(series)
-    figure, axes = panels(2, 2, _with_backends(board, styles), height=2.8)
-    for name, panel in zip((metric, LOGIC_TIME), axes, strict=True):
-        _lines(panel, board, points, name, styles)
-        panel.set_xlabel("Classes")
-    caption = f"Means over {', '.join(settings)}, where a module ran them all. {_rig(board)}"
-    yield "classes", "Accuracy and logic time against classes", caption, figure
+    for at, (settings, points) in enumerate(aligned(series)):
+        covered = covering(points)
+        if not (shown := {module: styles[module] for module in styles if module in covered}):
+            continue
+        figure, axes = panels(2, 2, _with_backends(board, shown), height=2.8)
+        for name, panel in zip((metric, LOGIC_TIME), axes, strict=True):
+            _lines(panel, board, points, name, shown)
+            panel.set_xlabel("Classes")
+        caption = f"Means over {', '.join(settings)}, where a module ran them all. {_rig(board)}"
+        yield f"classes{_suffix(at)}", "Accuracy and logic time against classes", caption, figure
 
 
 def _lengths(board: Board, styles: Styles) -> Iterator[Drawn]:
     series = series_of(board.tasks, "len")
     for suffix, settings in _numbered(list(series), 4):
-        figure, axes = panels(2 * len(settings), len(settings), _with_backends(board, styles))
+        shown = _shown(styles, series, settings)
+        if not shown:
+            continue
+        figure, axes = panels(2 * len(settings), len(settings), _with_backends(board, shown))
         for at, panel in enumerate(axes):
             row, column = divmod(at, len(settings))
-            points = {length: [task] for length, task in series[settings[column]].items()}
-            _lines(panel, board, points, LOGIC_TIME if row else board.overall.metric, styles)
+            points = _points(series, settings[column])
+            _lines(panel, board, points, LOGIC_TIME if row else board.overall.metric, shown)
             panel.set(title=printable(settings[column]), xlabel="Sequence length")
+        _same_scale(axes[: len(settings)])
         title = "Accuracy and logic time against length"
         yield f"length{suffix}", title, f"{BANDS} {_rig(board)}", figure
 
@@ -148,9 +166,22 @@ def _learning(board: Board, styles: Styles, curves: Curves) -> Iterator[Drawn]:
         yield f"curves{suffix}", "Learning curves", caption, figure
 
 
-def _lines(
-    panel: Axes, board: Board, points: Mapping[int, list[TaskResults]], metric: str, styles: Styles
-) -> None:
+def _points(series: Series, setting: str) -> Points:
+    return {number: [task] for number, task in series[setting].items()}
+
+
+def _shown(styles: Styles, series: Series, settings: Sequence[str]) -> Styles:
+    ran = set().union(*(covering(_points(series, setting)) for setting in settings))
+    return {module: style for module, style in styles.items() if module in ran}
+
+
+def _same_scale(axes: Sequence[Axes]) -> None:
+    limits = [limit for panel in axes if panel.has_data() for limit in panel.get_ylim()]
+    for panel in axes if limits else ():
+        panel.set_ylim(min(limits), max(limits))
+
+
+def _lines(panel: Axes, board: Board, points: Points, metric: str, styles: Styles) -> None:
     """A line per module through its mean over each point's tasks, with a band for a lone task."""
     scale = 1000 if metric == LOGIC_TIME else 100
     drawn = []
@@ -158,41 +189,48 @@ def _lines(
         means = {x: _means(board, points[x], module, metric) for x in sorted(points)}
         xs = [x for x in means if len(means[x]) == len(points[x])]
         ys = [scale * fmean(means[x]) for x in xs]
+        if not xs:
+            continue
         panel.plot(xs, ys, **style)
         drawn += ys
         lone = [_estimate(board, points[x][0], module, metric) for x in xs if len(points[x]) == 1]
         if bands := [(scale * found.least, scale * found.most) for found in lone if found]:
             low, high = zip(*bands, strict=True)
-            panel.fill_between(xs, low, high, color=style["color"], alpha=0.09, linewidth=0)
+            panel.fill_between(xs, low, high, color=style["color"], alpha=0.07, linewidth=0)
     if metric == LOGIC_TIME and drawn:
         logarithmic(panel, "y", drawn)
+    panel.update_datalim([(min(points), 1), (max(points), 1)], updatey=False)
     if len(points) <= 10 and all(b - a > max(points) / 12 for a, b in pairwise(sorted(points))):
         panel.set_xticks(sorted(points))
     panel.set_ylabel(_label(metric))
 
 
-def _estimate(board: Board, task: TaskResults, module: str, metric: str) -> Estimate | None:
-    """Times come from the board's commonest rig alone."""
+def _estimate(
+    board: Board, task: TaskResults, module: str, metric: str, rig: Rig | None = None
+) -> Estimate | None:
+    """Times come from one rig alone: by default, the board's commonest."""
     if (entry := task.entries.get(module)) is None:
         return None
     if metric != LOGIC_TIME:
         return entry.accuracies.get(metric)
-    timing = board.timing(entry)
-    found = timing.times.get(metric) if timing and timing.rig == board.rigs[0] else None
+    timing = board.timing(entry, rig or board.main_rig)
+    found = timing.times.get(metric) if timing else None
     return found if found and found.mean > 0 else None
 
 
-def _means(board: Board, tasks: Sequence[TaskResults], module: str, metric: str) -> list[float]:
-    return [found.mean for task in tasks if (found := _estimate(board, task, module, metric))]
+def _means(
+    board: Board, tasks: Sequence[TaskResults], module: str, metric: str, rig: Rig | None = None
+) -> list[float]:
+    return [found.mean for task in tasks if (found := _estimate(board, task, module, metric, rig))]
 
 
-def _with_backends(board: Board, styles: Styles) -> Styles:
-    return {board.with_backend(module): style for module, style in styles.items()}
+def _with_backends(board: Board, styles: Styles, rig: Rig | None = None) -> Styles:
+    return {board.with_backend(m, rig or board.main_rig): style for m, style in styles.items()}
 
 
 def _rig(board: Board) -> str:
     others = " Times taken under other conditions are left out." * (len(board.rigs) > 1)
-    return "".join(f"Times: {rig}.{others}" for rig in board.rigs[:1])
+    return f"Times: {board.main_rig}.{others}" if board.main_rig else ""
 
 
 def _label(metric: str) -> str:
@@ -200,5 +238,9 @@ def _label(metric: str) -> str:
 
 
 def _numbered(names: list[str], size: int) -> Iterator[tuple[str, Sequence[str]]]:
-    for page, chunk in enumerate(pages(names, size), 1):
-        yield f"-{page}" if page > 1 else "", chunk
+    for at, chunk in enumerate(pages(names, size)):
+        yield _suffix(at), chunk
+
+
+def _suffix(at: int) -> str:
+    return f"-{at + 1}" if at else ""

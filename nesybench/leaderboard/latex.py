@@ -1,31 +1,37 @@
 """A LaTeX document of booktabs tables, laid out like Tables 2 to 4 of the DiffLTLf paper."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from statistics import fmean
 
 from nesybench.leaderboard.boards import Board
-from nesybench.leaderboard.entries import IMAGE, LOGIC_TIME, SEQUENCE
+from nesybench.leaderboard.entries import IMAGE, LOGIC_TIME, PERMUTED, SEQUENCE
 from nesybench.leaderboard.paper import PAPER_METRICS
 from nesybench.leaderboard.ranking import ALPHA
-from nesybench.leaderboard.series import aligned, by_classes
+from nesybench.leaderboard.series import Points, aligned, by_classes, covering, series_of
 from nesybench.leaderboard.tasks import TaskResults, rank_across
 from nesybench.leaderboard.views import (
     MARKS,
     NAMES,
     Cell,
     board_notes,
+    footnotes,
     headings,
     marks,
     milliseconds,
     overall_lines,
+    overall_notes,
     pages,
     percent,
+    whole_milliseconds,
 )
 
 # What fits on a page.
 MODULES_PER_TABLE = 4
 ROWS_PER_TABLE = 40
+FLOATS_AT_ONCE = 12  # LaTeX stops when too many wait for a place
 
 _PREAMBLE = r"""% Each table can be copied into a paper that loads booktabs and graphicx.
 \documentclass{article}
@@ -57,10 +63,11 @@ _UNSAFE = re.compile(r"[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿŁł]|[&%$#{}_\\^~\"
 
 
 def latex(boards: Sequence[Board]) -> str:
-    pages = []
+    parts = []
     for board in boards:
-        pages += [*_overall(board), *_by_classes(board), *_by_task(board)]
-    return _PREAMBLE + "\n" + "\\clearpage\n\n".join(pages) + "\n\\end{document}\n"
+        tables = [*_overall(board), *_by_classes(board), *_by_task(board)]
+        parts += ["\n".join(chunk) for chunk in pages(tables, FLOATS_AT_ONCE)]
+    return _PREAMBLE + "\n" + "\\clearpage\n\n".join(parts) + "\n\\end{document}\n"
 
 
 def escape(text: str) -> str:
@@ -77,24 +84,27 @@ def _key() -> str:
 
 def _overall(board: Board) -> Iterator[str]:
     lines = overall_lines(board)
-    columns = [name for name in headings(lines) if name not in ("Won", "Unseen images")]
-    layout = "".join("l" if name in ("Module", "Notes") else "r" for name in columns)
-    caption = (
-        f"{escape(board.title)}: overall, by {NAMES[board.overall.metric].lower()} (\\%). "
-        f"{escape(board.overall.verdict)}"
-    )
+    columns = [name for name in headings(lines) if name not in ("Won", "Unseen images", "Notes")]
+    layout = "".join("l" if name == "Module" else "r" for name in columns)
+    title = f"{board.title}: overall, by {NAMES[board.overall.metric].lower()} (%)."
     for part, chunk in enumerate(pages(lines, ROWS_PER_TABLE), 1):
         rows = [_row([_cell(line[name]) for name in columns]) for line in chunk]
-        header = [_row([escape(name) for name in columns])]
+        header = [_row([_stacked(name) for name in columns])]
+        notes = [title, board.overall.verdict, *footnotes(chunk), *overall_notes(board)]
+        caption = escape(" ".join(notes))
         yield _table(caption, f"{board.slug}-overall-{part}", layout, header, rows)
 
 
 def _by_classes(board: Board) -> Iterator[str]:
+    if board.overall.metric == IMAGE and (series := by_classes(board.tasks)):
+        for at, (settings, columns) in enumerate(aligned(series), 1):
+            yield from _averages(board, settings, columns, f"{board.slug}-classes-{at}")
+
+
+def _averages(board: Board, settings: list[str], columns: Points, label: str) -> Iterator[str]:
     """Table 2: a row per module, and a column per number of classes."""
-    if board.overall.metric != IMAGE or not (series := by_classes(board.tasks)):
-        return
-    settings, columns = aligned(series)
-    cells: dict[str, list[str]] = {module: [] for module in board.modules}
+    covered = covering(columns)
+    cells: dict[str, list[str]] = {module: [] for module in board.modules if module in covered}
     for metric in (IMAGE, SEQUENCE):
         for tasks in columns.values():
             rivals = sorted({module for task in tasks for module in task.standings[metric]})
@@ -113,20 +123,22 @@ def _by_classes(board: Board) -> Iterator[str]:
     header = _grouped_header([r"$|C|$"], [(_GROUPS[m], numbers) for m in (IMAGE, SEQUENCE)])
     caption = (
         f"{escape(board.title)}: accuracy by number of classes, averaged over seeds and "
-        f"{escape(', '.join(settings))}. {_key()}"
+        f"{escape(', '.join(settings))}, for the modules that ran them all. {_key()}"
     )
-    for part, chunk in enumerate(pages(board.modules, ROWS_PER_TABLE), 1):
+    for part, chunk in enumerate(pages(list(cells), ROWS_PER_TABLE), 1):
         rows = [_row([escape(module), *cells[module]]) for module in chunk]
         rows += [r"\midrule", _row(["majority", *[""] * len(columns), *majority])]
         layout = "l" + "r" * 2 * len(columns)
-        yield _table(caption, f"{board.slug}-classes-{part}", layout, header, rows)
+        yield _table(caption, f"{label}-{part}", layout, header, rows)
 
 
 def _by_task(board: Board) -> Iterator[str]:
     """Tables 3 and 4: a row per task, and each metric's columns hold the modules."""
     notes = " ".join(map(escape, board_notes(board)))
     caption = f"{escape(board.title)}: means over seeds. {_key()} {notes}"
-    tasks_per_table = ROWS_PER_TABLE // (2 if board.has_paper else 1)
+    rows_per_task = 1 + board.has_paper + any(task.has_shortcut for task in board.tasks)
+    series = by_classes(board.tasks) or series_of(board.tasks, "len")
+    setting = {task.name: name for name, points in series.items() for task in points.values()}
     part = 0
     for modules in pages(board.modules, MODULES_PER_TABLE):
         names = [_upright(module) for module in modules]
@@ -137,9 +149,12 @@ def _by_task(board: Board) -> Iterator[str]:
         ]
         header = _grouped_header(["Task"], groups)
         tasks = [task for task in board.tasks if task.entries.keys() & set(modules)]
-        for chunk in pages(tasks, tasks_per_table):
+        for chunk in pages(tasks, ROWS_PER_TABLE // rows_per_task):
             part += 1
-            rows = [row for task in chunk for row in _task_rows(board, task, modules)]
+            rows = []
+            for _, block in groupby(chunk, lambda task: setting.get(task.name)):
+                rows += [r"\midrule"] if rows else []
+                rows += [row for task in block for row in _task_rows(board, task, modules)]
             layout = "l" + "r" * (3 * len(modules) + 1)
             yield _table(caption, f"{board.slug}-tasks-{part}", layout, header, rows)
 
@@ -150,13 +165,19 @@ def _task_rows(board: Board, task: TaskResults, modules: Sequence[str]) -> Itera
     )
     name = escape(task.name) + (r"$^\diamond$" if task.has_shortcut else "")
     yield _row([name, *image, *sequence, _majority([task]), *time])
+    means = [task.entries[m].mean(PERMUTED) if m in task.entries else None for m in modules]
+    if task.has_shortcut and any(mean is not None for mean in means):
+        permuted = ["" if mean is None else percent(mean) for mean in means]
+        yield _row([r"\quad up to permutation", *permuted, *[""] * (2 * len(modules) + 1)])
     if task.paper.keys() & set(modules):
         image, sequence, time = (
             [
                 rf"\textit{{{show(task.paper[m][metric])}}}" if m in task.paper else ""
                 for m in modules
             ]
-            for metric, show in zip(PAPER_METRICS, (percent, percent, milliseconds), strict=True)
+            for metric, show in zip(
+                PAPER_METRICS, (percent, percent, whole_milliseconds), strict=True
+            )
         )
         yield _row([r"\quad\textit{paper}", *image, *sequence, "", *time]) + r" \addlinespace[2pt]"
 
@@ -200,7 +221,7 @@ def _grouped_header(stub: list[str], groups: Sequence[tuple[str, Sequence[str]]]
 
 def _table(caption: str, label: str, layout: str, header: list[str], rows: list[str]) -> str:
     lines = [
-        r"\begin{table}[ht]",
+        r"\begin{table}[!htbp]",
         r"\centering\small\setlength{\belowcaptionskip}{6pt}",
         rf"\caption[]{{{caption}}}\label{{tab:{label}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -222,6 +243,11 @@ def _cell(cell: Cell) -> str:
 
 def _bold(text: str, bold: bool) -> str:
     return rf"\textbf{{{text}}}" if bold else text
+
+
+def _stacked(heading: str) -> str:
+    lines = textwrap.wrap(heading, 11, break_long_words=False)
+    return r"\shortstack[r]{" + r"\\".join(rf"\strut {escape(line)}" for line in lines) + "}"
 
 
 def _upright(text: str) -> str:

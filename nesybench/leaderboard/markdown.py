@@ -13,6 +13,7 @@ from nesybench.leaderboard.views import (
     board_notes,
     headings,
     overall_lines,
+    overall_notes,
     task_notes,
     task_tables,
 )
@@ -33,7 +34,7 @@ def _board(board: Board, plots: Sequence[Plot]) -> Iterator[str]:
     yield f"## {_escape(board.title)}"
     yield _escape(board.overall.verdict)
     yield _table(overall_lines(board))
-    yield from map(_escape, board_notes(board))
+    yield from map(_escape, overall_notes(board) + board_notes(board))
     for plot in plots:
         yield f"![{_escape(plot.title)}](figures/{plot.name}.svg)"
         yield _escape(plot.caption)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from nesybench.leaderboard.entries import counted
-from nesybench.leaderboard.ranking import MIN_SEEDS, Standings, mean_score, verdict
+from nesybench.leaderboard.entries import CEILING_NOTE, counted
+from nesybench.leaderboard.ranking import TOO_FEW, Standings, mean_score, verdict
 from nesybench.leaderboard.statistics import Estimate, estimate
 from nesybench.leaderboard.tasks import TaskResults, rank_across
 from nesybench.results import ACCURACIES
@@ -39,6 +39,8 @@ class Overall:
     totals: list[Total]
     standings: Standings
     shared_tasks: int
+    shared_standings: Standings
+    """Every competitor on the tasks that they all ran, if those are not all the tasks."""
     verdict: str
 
 
@@ -53,15 +55,24 @@ def make_overall(tasks: Sequence[TaskResults], metric: str) -> Overall:
         # A module that was left out has not been beaten.
         standings = {module: replace(s, best=False) for module, s in standings.items()}
     for at, module in enumerate(placed):
-        note = standings[module].note if module in standings else _TOO_FEW
+        note = standings[module].note if module in standings else TOO_FEW
         totals[at] = replace(totals[at], position=at + 1, note=note)
+    partial = 0 < len(shared) < len(tasks)
+    on_shared = rank_across(shared, sorted(competitors), metric) if partial else {}
+
     summary = verdict(standings)
     if len(placed) < min(2, len(competitors)):
         summary = "No winner: fewer than two modules have all the runs of every task."
-    return Overall(metric, totals, standings, len(shared), summary)
-
-
-_TOO_FEW = f"too few seeds (under {MIN_SEEDS})"
+    elif len(placed) < len(competitors):
+        summary += f" Only {len(placed)} of {len(competitors)} modules have all the runs."
+    # Skipping a task earns no mention, but a module that can't take one may well lead the rest.
+    leader = next((module for module, standing in on_shared.items() if standing.rank == 1), None)
+    if leader and leader not in placed and all(leader in task.entries for task in tasks):
+        summary += (
+            f" On the {counted(len(shared), 'task')} that every module ran, {leader} "
+            f"{'beats every other' if on_shared[leader].best else 'has or shares first place'}."
+        )
+    return Overall(metric, totals, standings, len(shared), on_shared, summary)
 
 
 def _order(total: Total) -> tuple[bool, bool, float, float, str]:
@@ -86,9 +97,13 @@ def _total(
     on_shared = [task.entries.get(module) for task in shared]
     shared_scores = [mean_score(runs) for e in on_shared if e and (runs := e.scores(metric))]
 
+    # A mean that leaves out a task can't stand beside one that doesn't.
+    finished = [entry for entry in entries if entry.finished]
+    known = [name for name in ACCURACIES if all(name in entry.accuracies for entry in finished)]
+
     notes = []
     if present[0].is_ceiling:
-        notes.append("ceiling: trained on image labels")
+        notes.append(CEILING_NOTE)
     if len(present) < len(tasks):
         notes.append(f"not run on {counted(len(tasks) - len(present), 'task')}")
     if len(entries) < len(present):
@@ -108,9 +123,9 @@ def _total(
         shared_score=_mean(shared_scores) if len(shared_scores) == len(shared) else None,
         over_seeds=estimate(by_seed),
         means={
-            name: mean
-            for name in ACCURACIES
-            if (mean := _mean([entry.mean(name) for entry in entries])) is not None
+            name: fmean([entry.accuracies[name].mean for entry in finished])
+            for name in known
+            if finished
         },
         collapsed=_mean([entry.collapsed for entry in entries]),
         note="; ".join(notes),

@@ -11,7 +11,7 @@ import jinja2
 
 from nesybench.leaderboard import views
 from nesybench.leaderboard.boards import Board
-from nesybench.leaderboard.entries import Entry, counted
+from nesybench.leaderboard.entries import PERMUTED, Entry, counted
 from nesybench.leaderboard.figures import Plot
 from nesybench.leaderboard.tasks import TaskResults
 from nesybench.results import COLUMNS
@@ -52,6 +52,7 @@ def page(
         boards=boards,
         plots=plots,
         views=views,
+        permuted=PERMUTED,
         downloads=_DOWNLOADS,
         runs={board.slug: sum(len(entry.rows) for entry in board.entries) for board in boards},
         packed=packed,

@@ -11,6 +11,7 @@ from nesybench.leaderboard.statistics import Floats, holm, wilcoxon
 
 ALPHA = 0.05
 MIN_SEEDS = 5  # with fewer, the test cannot reach ALPHA
+TOO_FEW = f"too few seeds (under {MIN_SEEDS})"
 
 type Scores = Mapping[int, float | None]
 """A module's accuracy by seed; None for a run that failed."""
@@ -123,7 +124,7 @@ def _why_unranked(
     name: str, enough: Collection[str], score: Mapping[str, float], tested: Collection[str]
 ) -> str:
     if name not in enough:
-        return f"too few seeds (under {MIN_SEEDS})"
+        return TOO_FEW
     # Otherwise a weak module would come first by running seeds that nobody else ran.
     untested = [rival for rival in enough if rival not in tested and score[rival] > score[name]]
     return f"too few seeds shared with {min(untested)}" if untested else ""

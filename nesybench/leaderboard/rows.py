@@ -115,7 +115,9 @@ def _distinct(rows: list[Row]) -> list[Row]:
     )
     distinct = []
     for key in sorted(claims):
-        first, *others = sorted(claims[key], key=lambda row: row["train_seconds"] or math.inf)
+        first, *others = sorted(
+            claims[key], key=lambda row: (row["train_seconds"] or math.inf, row["source"])
+        )
         for other in others:
             _check_agreement(first, other)
         distinct.append(first)

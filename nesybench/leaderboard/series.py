@@ -1,7 +1,7 @@
 """Tasks that differ in one number of their name, such as `mnist-set1-c4` or `mnist-c4-len20`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from nesybench.leaderboard.tasks import TaskResults
@@ -9,6 +9,8 @@ from nesybench.leaderboard.tasks import TaskResults
 type Axis = Literal["c", "len"]
 type Series = dict[str, dict[int, TaskResults]]
 """By the rest of the name, then by the number."""
+type Points = dict[int, list[TaskResults]]
+"""The tasks to average at each number."""
 
 
 def series_of(tasks: Sequence[TaskResults], axis: Axis) -> Series:
@@ -27,11 +29,25 @@ def by_classes(tasks: Sequence[TaskResults]) -> Series:
     return classes if longest[0] >= longest[1] else {}
 
 
-def aligned(series: Series) -> tuple[list[str], dict[int, list[TaskResults]]]:
-    """The settings that have the longest series' numbers, and their tasks at each number.
+def aligned(series: Series) -> Iterator[tuple[list[str], Points]]:
+    """Groups of settings to average, and their tasks at each of the longest series' numbers.
 
-    An average over them covers the same settings at every number.
+    The first has every setting with those numbers. If some modules ran only part of it, a second
+    has the settings where the most modules can be compared.
     """
     numbers = sorted(max(series.values(), key=len))
     settings = [setting for setting, points in series.items() if points.keys() >= set(numbers)]
-    return settings, {n: [series[setting][n] for setting in settings] for n in numbers}
+    modules = {
+        setting: set.intersection(*(series[setting][n].finishers for n in numbers))
+        for setting in settings
+    }
+    most = max(modules.values(), key=len)
+    fullest = [setting for setting in settings if modules[setting] >= most]
+    for group in [settings] if fullest == settings else [settings, fullest]:
+        yield group, {n: [series[setting][n] for setting in group] for n in numbers}
+
+
+def covering(points: Points) -> set[str]:
+    """The modules that have a mean over all the tasks of at least one point."""
+    whole = (set.intersection(*(task.finishers for task in tasks)) for tasks in points.values())
+    return set().union(*whole)

@@ -33,6 +33,10 @@ class TaskResults:
         return self.shortcut not in ("", "none", "unknown")
 
     @property
+    def finishers(self) -> set[str]:
+        return {module for module, entry in self.entries.items() if entry.finished}
+
+    @property
     def majority(self) -> float | None:
         """The sequence accuracy of a constant answer, over every seed that was run."""
         by_seed = {

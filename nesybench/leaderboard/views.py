@@ -1,20 +1,31 @@
 """The tables that people read, as plain text cells. The page, Markdown and terminal share them."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from nesybench.leaderboard.boards import Board
-from nesybench.leaderboard.entries import IMAGE, LOGIC_TIME, SEQUENCE, Entry, counted
+from nesybench.leaderboard.entries import (
+    CEILING_NOTE,
+    IMAGE,
+    LOGIC_TIME,
+    PERMUTED,
+    SEQUENCE,
+    Entry,
+    counted,
+)
 from nesybench.leaderboard.overall import Total
 from nesybench.leaderboard.paper import paper_note
 from nesybench.leaderboard.ranking import ALPHA, MIN_SEEDS, Comparison, Standing, verdict
+from nesybench.leaderboard.rows import grouped
 from nesybench.leaderboard.statistics import Estimate
 from nesybench.leaderboard.tasks import TaskResults, against_leader
 
 NAMES = {IMAGE: "Image accuracy", SEQUENCE: "Sequence accuracy"}
-PERMUTED = "permuted_image_accuracy"
 TIME = "Logic ms/epoch"
 TEXT_COLUMNS = ("Module", "Back end", "Notes")
+NAMED_TASKS = 6
 
 METHOD = (
     "Accuracies are percentages: the mean over seeds ± the standard deviation, with a 95% "
@@ -24,7 +35,9 @@ METHOD = (
     "p tests whether the leader is better than the row, with its Holm-corrected value beside it. "
     "A failed run counts as 0 in tests and in the overall order; a rank such as 1\u20133 depends "
     "on runs that are missing. A run collapsed if its image accuracy is nearer to chance than to "
-    "100%. Majority is the sequence accuracy of always giving the commoner answer."
+    "100%. Majority is the sequence accuracy of always giving the commoner answer. "
+    "A reasoning shortcut is a mapping of classes to classes that changes no label, so no method "
+    "can rule it out; 'up to permutation' is image accuracy after the best such permutation."
 )
 MARKS = (
     "†: too few seeds to rank. ‡: some runs failed or are missing. "
@@ -79,7 +92,9 @@ def marks(tasks: Sequence[TaskResults], module: str) -> str:
 def _overall_line(board: Board, total: Total) -> Line:
     overall = board.overall
     standing = overall.standings.get(total.module)
-    partial = overall.shared_tasks < len(board.tasks)
+    shared = _accuracy(total.shared_score if overall.shared_standings else None)
+    if (there := overall.shared_standings.get(total.module)) and there.rank:
+        shared = replace(shared, aside=f"#{_rank(there).text}")
     flagged = any(task.has_shortcut for task in board.tasks)
     notes = [total.note, f"{total.failed} failed, counted as 0" if total.failed else ""]
     line = {
@@ -88,11 +103,9 @@ def _overall_line(board: Board, total: Total) -> Line:
         NAMES[overall.metric]: _accuracy(
             total.score, total.over_seeds, standing is not None and standing.best
         ),
-        "95% interval": _interval(total.over_seeds),
-        f"On {counted(overall.shared_tasks, 'shared task')}": _accuracy(
-            total.shared_score if partial else None
-        ),
         "Up to permutation": _accuracy(total.means.get(PERMUTED) if flagged else None),
+        "95% interval": _interval(total.over_seeds),
+        f"On {counted(overall.shared_tasks, 'shared task')}": shared,
         "Unseen images": _accuracy(total.means.get("unseen_image_accuracy")),
     }
     line.setdefault(NAMES[SEQUENCE], _accuracy(total.means.get(SEQUENCE)))
@@ -126,9 +139,9 @@ def _task_line(board: Board, task: TaskResults, entry: Entry) -> Line:
         "Module": Cell(entry.module),
         "Runs": Cell(str(len(entry.finished)), value=len(entry.finished)),
         NAMES[IMAGE]: accuracy(IMAGE),
-        "95% interval": _interval(entry.accuracies.get(task.metric)),
-        "Paper: image": _accuracy(paper.get(IMAGE)),
         "Up to permutation": _accuracy(entry.mean(PERMUTED) if task.has_shortcut else None),
+        "Paper: image": _accuracy(paper.get(IMAGE)),
+        "95% interval": _interval(entry.accuracies.get(IMAGE)),
         "Unseen images": _accuracy(entry.mean("unseen_image_accuracy")),
         "Collapsed": _share(entry.collapsed),
         "p (Holm)": _test(against_leader(task.standings[task.metric], entry.module)),
@@ -139,9 +152,7 @@ def _task_line(board: Board, task: TaskResults, entry: Entry) -> Line:
         TIME: time,
         "Back end": Cell(timing.backend if timing else ""),
         "Gates": Cell(f"{gates:,}", value=gates) if isinstance(gates, int) else Cell(),
-        "Paper: ms": Cell(milliseconds(paper[LOGIC_TIME]), value=paper[LOGIC_TIME])
-        if paper
-        else Cell(),
+        "Paper: ms": Cell(whole_milliseconds(paper[LOGIC_TIME]) if paper else ""),
         "Notes": Cell(entry_note(task, entry)),
     }
 
@@ -150,9 +161,9 @@ def entry_note(task: TaskResults, entry: Entry) -> str:
     standing = task.standing(entry.module)
     notes = []
     if entry.is_ceiling:
-        notes.append("ceiling: trained on image labels")
+        notes.append(CEILING_NOTE)
     if entry.status == "unsupported":
-        notes.append("unsupported")
+        notes.append(": ".join(filter(None, ["unsupported", _reason(entry)])))
     if entry.failed:
         score = f", counted as 0 (mean {percent(standing.score)})" if standing else ""
         notes.append(f"{len(entry.failed)} failed{score}")
@@ -165,12 +176,43 @@ def entry_note(task: TaskResults, entry: Entry) -> str:
     return "; ".join(notes)
 
 
+def _reason(entry: Entry) -> str:
+    return textwrap.shorten(str(entry.first("reason") or ""), 90, placeholder="...")
+
+
+def footnotes(lines: Sequence[Line]) -> list[str]:
+    """The Notes column as sentences, for tables that have no room for it."""
+    noted = grouped((line for line in lines if line["Notes"].text), lambda line: line["Notes"].text)
+    return [
+        f"{', '.join(line['Module'].text for line in same)}: {note}."
+        for note, same in noted.items()
+    ]
+
+
+def overall_notes(board: Board) -> list[str]:
+    notes = []
+    if board.overall.shared_standings:
+        notes.append("Shared tasks are those that every module ran; # is the rank on them alone.")
+    if flagged := [task.name for task in board.tasks if task.has_shortcut]:
+        more = f" and {len(flagged) - NAMED_TASKS} more" * (len(flagged) > NAMED_TASKS)
+        names = ", ".join(flagged[:NAMED_TASKS])
+        notes.append(f"A reasoning shortcut caps image accuracy on {names}{more}.")
+    mixed = [
+        module
+        for module, entries in grouped(board.entries, lambda entry: entry.module).items()
+        if len({entry.first("module_hash") for entry in entries} - {None}) > 1
+    ]
+    if mixed:
+        notes.append(f"The source code differs between tasks for {', '.join(sorted(mixed))}.")
+    return notes
+
+
 def task_notes(task: TaskResults) -> list[str]:
     notes = [verdict(task.standings[task.metric])]
     if task.metric != IMAGE:
         notes.append("Ranked on sequence accuracy, since the images' classes are unknown.")
     if task.has_shortcut:
-        notes.append(f"Reasoning shortcut, which caps image accuracy: {task.shortcut}.")
+        notes.append(f"A reasoning shortcut caps image accuracy ({task.shortcut}).")
     if task.shortcut == "unknown":
         notes.append("Whether this task has a reasoning shortcut is unknown.")
     if not task.paired:
@@ -193,7 +235,10 @@ def rig_note(board: Board) -> str:
 
 
 def pages[T](items: Sequence[T], size: int) -> list[Sequence[T]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
+    """As few pages of at most `size` as will do, evenly filled."""
+    count = -(-len(items) // size)
+    ends = [len(items) * page // count for page in range(1, count + 1)]
+    return [items[start:end] for start, end in pairwise([0, *ends])]
 
 
 def percent(fraction: float) -> str:
@@ -201,7 +246,11 @@ def percent(fraction: float) -> str:
 
 
 def milliseconds(seconds: float) -> str:
-    return f"{1000 * seconds:,.0f}" if seconds >= 0.1 else f"{1000 * seconds:#.3g}".rstrip(".")
+    return whole_milliseconds(seconds) if seconds >= 0.1 else f"{1000 * seconds:#.3g}".rstrip(".")
+
+
+def whole_milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:,.0f}"
 
 
 def p_value(p: float) -> str:

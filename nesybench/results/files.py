@@ -1,7 +1,6 @@
 """Reading and writing results files."""
 
 import os
-import re
 import uuid
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -102,9 +101,9 @@ def _read_file(path: Path) -> pd.DataFrame:
 
     for column in ("status", "backend", "device", "precision"):
         frame[column] = frame[column].str.lower()
-    # A spreadsheet that shows decimals turns version 1 into 1.0 or 1,00.
-    whole = re.compile(r"^(\d+)[.,]0+$")
-    frame["module_version"] = frame["module_version"].str.replace(whole, r"\1", regex=True)
+    # A spreadsheet takes a version for a number: 1 may come back as 1,00, and 0.2 as 0,2.
+    for saved, written in ((r"^(\d+)[.,]0+$", r"\1"), (r"^(\d+),(\d+)$", r"\1.\2")):
+        frame["module_version"] = frame["module_version"].str.replace(saved, written, regex=True)
 
     finished = frame["status"] == "ok"
     for column, wrong, problem in (

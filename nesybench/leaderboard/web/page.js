@@ -10,7 +10,7 @@ function element(tag, ...children) {
 let unpacked;
 function data() {
   unpacked ??= (() => {
-    const text = atob(document.getElementById("packed").textContent);
+    const text = atob(document.querySelector("script[type^=application]").textContent);
     const bytes = Uint8Array.from(text, (character) => character.charCodeAt(0));
     const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
     return new Response(stream).json();
@@ -83,8 +83,8 @@ async function showDetails(target) {
   const facts = Object.entries(common).map(([name, value]) =>
     element("div", element("dt", spaced(name)), element("dd", value)),
   );
-  document.getElementById("subject").textContent = `${module} on ${task}`;
-  document.getElementById("details").replaceChildren(
+  document.querySelector("dialog h2").textContent = `${module} on ${task}`;
+  document.querySelector("dialog > div").replaceChildren(
     element("h3", "Provenance"),
     element("dl", ...facts),
     ...grid("Runs", Object.keys(runs).map(spaced), (columns[0] ?? []).map((_, at) => columns.map((cells) => cells[at]))),
