@@ -1,8 +1,8 @@
 """The engine's front: a scan as a torch module, and the choice of its back end."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -10,13 +10,13 @@ from torch import Tensor, nn
 
 from nesybench.engine.checks import Lengths, check_shape
 from nesybench.engine.circuit import Circuit, Step, trace_scan
+from nesybench.engine.loss import check_labels
+from nesybench.engine.torch_backend import Runner
 from nesybench.errors import InputError, unknown
 
-# Each has a module `<name>_backend`, with `refusal(traces) -> str | None` and `build(program)`.
+# Each has a module `<name>_backend`, with a class `Runner`.
 BACKENDS = ("torch", "numba", "triton")
 _FASTEST = {"cpu": "numba", "cuda": "triton"}
-
-type Runner = Callable[[Tensor, Tensor], Tensor]
 
 
 class Scan(nn.Module):
@@ -54,27 +54,33 @@ class Scan(nn.Module):
     def forward(self, traces: Tensor, lengths: Lengths = None) -> Tensor:
         """(B, T, inputs) in [0, 1], (B,) or None -> (B, outputs)."""
         lengths = check_shape(traces, lengths, self.program.inputs)
+        return self._runner(traces).outputs(traces, lengths)
+
+    def cross_entropy(self, traces: Tensor, lengths: Lengths, labels: Tensor) -> Tensor:
+        """The first output's mean cross-entropy against (B,) labels, fused with the scan."""
+        lengths = check_shape(traces, lengths, self.program.inputs)
+        labels = check_labels(labels, lengths.shape, traces)
+        return self._runner(traces).loss(traces, lengths, labels)
+
+    def _runner(self, traces: Tensor) -> Runner:
         kind = (traces.device, traces.dtype)
         if kind not in self._runners:
-            self._runners[kind] = self._build(traces)
+            self._runners[kind] = self._build(traces.detach())
         name, runner = self._runners[kind]
         vars(self)["last_backend"] = name  # nn.Module's own setattr is slow
-        return runner(traces, lengths)
+        return runner
 
-    def _build(self, traces: Tensor) -> tuple[str, Runner]:
-        name = self.backend or _FASTEST.get(traces.device.type, "torch")
-        if reason := _refusal(name, traces):
+    def _build(self, like: Tensor) -> tuple[str, Runner]:
+        name = self.backend or _FASTEST.get(like.device.type, "torch")
+        try:
+            backend = import_module(f"nesybench.engine.{name}_backend")
+            return name, backend.Runner(self.program, like)
+        except Exception as error:
             if self.backend:
-                raise InputError(f"the {name} back end can't run this: {reason}")
-            name = "torch"
-        return name, import_module(f"nesybench.engine.{name}_backend").build(self.program)
+                raise InputError(f"the {name} back end can't run this: {error}") from error
+            if not isinstance(error, NotImplementedError):
+                warnings.warn(f"using the torch back end, as {name} failed: {error}", stacklevel=2)
+            return "torch", Runner(self.program, like)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_runners": {}}
-
-
-def _refusal(name: str, traces: Tensor) -> str | None:
-    if find_spec(name) is None or find_spec(f"nesybench.engine.{name}_backend") is None:
-        return f"{name} is not installed"
-    reason: str | None = import_module(f"nesybench.engine.{name}_backend").refusal(traces)
-    return reason

@@ -1,7 +1,5 @@
 """The reference back end: any device, any dtype, derivatives of any order."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
@@ -10,26 +8,33 @@ from torch import Tensor
 from nesybench.engine.checks import clean, real_instants
 from nesybench.engine.circuit import Circuit, Program
 from nesybench.engine.gates import MEANING
+from nesybench.engine.loss import cross_entropy
 
 
-def refusal(traces: Tensor) -> str | None:
-    return None
+class Runner:
+    """A program, for tensors of `like`'s device and dtype. Every back end has such a class.
 
+    One that can't take these tensors raises NotImplementedError with the reason.
+    """
 
-def build(program: Program) -> Callable[[Tensor, Tensor], Tensor]:
-    return partial(run, program)
+    def __init__(self, program: Program, like: Tensor) -> None:
+        self.program = program
 
+    def outputs(self, traces: Tensor, lengths: Tensor) -> Tensor:
+        """(B, T, inputs), (B,) -> (B, outputs)."""
+        program = self.program
+        instants = clean(traces, lengths).unbind(1)
+        real = real_instants(traces, lengths)[..., None].unbind(1)
+        carries = torch.stack(_filled(program.initial, traces), dim=1)
+        order = range(len(instants))
+        for instant in reversed(order) if program.reverse else order:
+            arguments = torch.cat([instants[instant], carries], dim=1)
+            carries = torch.where(real[instant], _Apply.apply(program.step, arguments), carries)
+        return torch.stack([carries[:, output] for output in program.outputs], dim=1)
 
-def run(program: Program, traces: Tensor, lengths: Tensor) -> Tensor:
-    """(B, T, inputs), (B,) -> (B, outputs)."""
-    instants = clean(traces, lengths).unbind(1)
-    real = real_instants(traces, lengths)[..., None].unbind(1)
-    carries = torch.stack(_filled(program.initial, traces), dim=1)
-    order = range(len(instants))
-    for instant in reversed(order) if program.reverse else order:
-        arguments = torch.cat([instants[instant], carries], dim=1)
-        carries = torch.where(real[instant], _Apply.apply(program.step, arguments), carries)
-    return torch.stack([carries[:, output] for output in program.outputs], dim=1)
+    def loss(self, traces: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
+        """The cross-entropy of the first output."""
+        return cross_entropy(self.outputs(traces, lengths)[:, 0], labels)
 
 
 def _filled(values: tuple[float, ...], like: Tensor) -> list[Tensor]:
@@ -55,11 +60,3 @@ class _Apply(torch.autograd.Function):
     def backward(ctx: Any, gradients: Tensor) -> tuple[None, Tensor]:
         (arguments,) = ctx.saved_tensors
         return None, _Apply.apply(ctx.circuit.derivative, torch.cat([arguments, gradients], dim=1))
-
-
-def differentiable_gradient(
-    program: Program, traces: Tensor, lengths: Tensor, gradients: Tensor
-) -> Tensor:
-    """The traces' gradient with its own graph, for a kernel asked for a higher derivative."""
-    outputs = run(program, traces, lengths)
-    return torch.autograd.grad(outputs, traces, gradients, create_graph=True)[0]

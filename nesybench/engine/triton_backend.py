@@ -5,7 +5,8 @@ CPU tensors run the same kernels under Triton's interpreter, which is slow and m
 
 import hashlib
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -16,10 +17,12 @@ import torch
 import triton
 from torch import Tensor
 
-from nesybench.engine import torch_backend, triton_source
-from nesybench.engine.checks import explain, fault_flag
+from nesybench.engine import triton_source
+from nesybench.engine.checks import clean, deferred_checks, fault_flag
 from nesybench.engine.circuit import Program
+from nesybench.engine.compiled import Compiled
 from nesybench.engine.jit import CACHE
+from nesybench.engine.loss import cross_entropy
 from nesybench.engine.triton_table import tabulate
 
 MOST_UNROLLED_GATES = 2_000
@@ -27,30 +30,9 @@ MOST_UNROLLED_GATES = 2_000
 _MOST_TABLED_PROGRAMS = 1_024
 
 
-def refusal(traces: Tensor) -> str | None:
-    if traces.device.type not in ("cuda", "cpu"):
-        return f"it takes CUDA tensors, not {traces.device.type}"
-    if traces.dtype not in (torch.float32, torch.float64):
-        return f"it takes float32 and float64, not {traces.dtype}"
-    return None
-
-
-def build(program: Program) -> Callable[[Tensor, Tensor], Tensor]:
-    built: dict[tuple[torch.device, torch.dtype], Kernels] = {}
-
-    def run(traces: Tensor, lengths: Tensor) -> Tensor:
-        kind = (traces.device, traces.dtype)
-        if kind not in built:
-            built[kind] = Kernels(program, traces)
-        outputs: Tensor = _Scan.apply(built[kind], traces, lengths.contiguous())
-        return outputs
-
-    return run
-
-
 @cache
 def load(source: str, interpreted: bool) -> dict[str, Any]:
-    """The `forward` and `backward` kernels of `source`. Triton reads source from a file only."""
+    """The kernels in `source`, by name. Triton reads source from a file only."""
     folder = CACHE / "triton"
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"scan_{hashlib.sha256(source.encode()).hexdigest()[:24]}.py"
@@ -62,16 +44,15 @@ def load(source: str, interpreted: bool) -> dict[str, Any]:
     else:
         from triton.runtime.jit import JITFunction as Kernel
     numbers = list(triton_source.RUNTIME_NUMBERS)
-    return {
-        name: Kernel(functions[name], do_not_specialize=numbers) for name in ("forward", "backward")
-    }
+    names = functions.keys() & {"forward", "backward", "cross_entropy"}
+    return {name: Kernel(functions[name], do_not_specialize=numbers) for name in names}
 
 
-class Kernels:
-    """A program's kernels for tensors of one device and dtype."""
-
+class Runner(Compiled):
     def __init__(self, program: Program, like: Tensor) -> None:
-        self.program = program
+        super().__init__(program, like)
+        if like.device.type not in ("cuda", "cpu"):
+            raise NotImplementedError(f"it takes CUDA tensors, not {like.device.type}")
         step = program.step
         self.unrolled = step.derivative.gate_count <= MOST_UNROLLED_GATES
         if self.unrolled:
@@ -86,25 +67,26 @@ class Kernels:
                 "backward": tabulate(step.derivative, (), like),
             }
             self._outputs = torch.tensor(program.outputs, device=like.device)
-        self._kernels = load(self.source, not like.is_cuda)
+        interpreted = not like.is_cuda
+        self._kernels = load(self.source, interpreted) | load(triton_source.LOSS, interpreted)
         self._fault = torch.zeros(1, dtype=torch.int32, device=like.device)
+        if like.is_cuda:
+            # Compile now, while a failure can still end in the plain path.
+            ones = like.new_ones(1, 1, program.inputs)
+            with deferred_checks(self._fault.clone()):
+                self.cross_entropy(ones, self._fault.long() + 1, like.new_ones(1), True)
 
     def forward(self, traces: Tensor, lengths: Tensor, keep: bool) -> tuple[Tensor, Tensor]:
-        """The outputs, and with `keep` the carries that `backward` needs."""
         batch, time, _ = traces.shape
         saved = traces.new_empty(batch * time * self._kept * keep + 1)
         outputs = traces.new_empty(
             batch, len(self.program.outputs) if self.unrolled else self._kept
         )
-        deferred = fault_flag()
-        fault = self._fault if deferred is None else deferred
         checkers = triton.cdiv(traces.numel() or batch * time, triton_source.CHECKED_PER_PROGRAM)
-        self._launch(
-            "forward", checkers, traces, lengths, saved, outputs, fault, batch, time, int(keep)
-        )
-        if deferred is None and fault.item():
-            fault.zero_()
-            raise explain(traces, lengths)
+        with self._watched(lambda: clean(traces, lengths)) as fault:
+            self._launch(
+                "forward", checkers, traces, lengths, saved, outputs, fault, batch, time, int(keep)
+            )
         return outputs if self.unrolled else outputs.index_select(1, self._outputs), saved
 
     def backward(self, traces: Tensor, lengths: Tensor, saved: Tensor, gradients: Tensor) -> Tensor:
@@ -114,10 +96,28 @@ class Kernels:
                 1, self._outputs, gradients
             )
         result = torch.zeros_like(traces)
-        self._launch(
-            "backward", 0, traces, lengths, saved, gradients.contiguous(), result, batch, time
-        )
+        self._launch("backward", 0, traces, lengths, saved, gradients, result, batch, time)
         return result
+
+    def cross_entropy(
+        self, traces: Tensor, lengths: Tensor, labels: Tensor, keep: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        outputs, saved = self.forward(traces, lengths, keep)
+        batch, width = outputs.shape
+        slopes = torch.empty_like(outputs) if width == 1 else torch.zeros_like(outputs)
+        shares = outputs.new_empty(triton_source.LOSS_SHARES)
+        with self._watched(lambda: cross_entropy(outputs[:, 0], labels)) as fault:
+            self._call("cross_entropy", 1, 4, outputs, labels, slopes, shares, fault, batch, width)
+        return shares.sum(), self.backward(traces, lengths, saved, slopes) if keep else None
+
+    @contextmanager
+    def _watched(self, diagnose: Callable[[], object]) -> Iterator[Tensor]:
+        """The flag for a kernel's faults. Unless checks are deferred, `diagnose` raises for one."""
+        deferred = fault_flag()
+        yield self._fault if deferred is None else deferred
+        if deferred is None and self._fault.item():
+            self._fault.zero_()
+            diagnose()
 
     def _launch(self, name: str, checkers: int, traces: Tensor, *arguments: Any) -> None:
         batch = traces.shape[0]
@@ -131,28 +131,9 @@ class Kernels:
             table = self._tables[name]
             scratch = traces.new_empty(scanners * table.slots)
             arguments += (scanners, scratch, *table, self.program.inputs, self._kept)
+        self._call(name, scanners + checkers, lanes // 32, traces, *arguments)
+
+    def _call(self, name: str, programs: int, warps: int, first: Tensor, *rest: Any) -> None:
         # Triton launches on the current device; its interpreter computes masked lanes too.
-        with torch.cuda.device_of(traces) if traces.is_cuda else np.errstate(all="ignore"):
-            self._kernels[name][(scanners + checkers,)](
-                traces, *arguments, num_warps=lanes // 32, enable_fp_fusion=False
-            )
-
-
-class _Scan(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, kernels: Kernels, traces: Tensor, lengths: Tensor) -> Tensor:
-        keep = ctx.needs_input_grad[1]
-        outputs, saved = kernels.forward(traces.detach().contiguous(), lengths, keep)
-        ctx.kernels = kernels
-        ctx.save_for_backward(traces, lengths, saved)
-        return outputs
-
-    @staticmethod
-    def backward(ctx: Any, gradients: Tensor) -> tuple[None, Tensor, None]:
-        traces, lengths, saved = ctx.saved_tensors
-        if torch.is_grad_enabled():
-            program = ctx.kernels.program
-            result = torch_backend.differentiable_gradient(program, traces, lengths, gradients)
-        else:
-            result = ctx.kernels.backward(traces.detach().contiguous(), lengths, saved, gradients)
-        return None, result, None
+        with torch.cuda.device_of(first) if first.is_cuda else np.errstate(all="ignore"):
+            self._kernels[name][(programs,)](first, *rest, num_warps=warps, enable_fp_fusion=False)

@@ -17,6 +17,7 @@ from nesybench.engine.gates import Op
 LANES = 32
 CHECKED_PER_PROGRAM = 1024
 TABLE_WIDTH = 128
+LOSS_SHARES = 128
 COPY = Op.ARGUMENT
 """In a table, the gate that passes its operand on."""
 
@@ -66,7 +67,33 @@ def forward(traces, lengths, saved, outputs, fault, batch, time, keep, scanners{
 def backward(traces, lengths, saved, gradients, result, batch, time, scanners{extra}):
 {backward}
 """
-RUNTIME_NUMBERS = ("batch", "time", "keep", "scanners", "rounds", "slots", "inputs", "carries")
+
+# `engine.loss.cross_entropy`, as shares to be summed, and its slopes. The floors are torch's own.
+LOSS = f"""\
+import triton.language as tl
+
+
+def cross_entropy(outputs, labels, slopes, shares, fault, batch, width):
+    sums = tl.full(({LOSS_SHARES},), 0.0, tl.float64)
+    done = batch * 0
+    while done < batch:
+        i = done + tl.arange(0, {LOSS_SHARES})
+        m = i < batch
+        value = tl.load(outputs + i.to(tl.int64) * width, m, other=0.0).to(tl.float64)
+        label = tl.load(labels + i, m, other=0.0).to(tl.float64)
+        tl.store(fault + 0 * i, 1, ~((value == value) & (label >= 0) & (label <= 1)))
+        p = tl.minimum(tl.maximum(value, 0.0), 1.0)
+        sums -= label * tl.maximum(tl.log(p), -100.0)
+        sums -= (1 - label) * tl.maximum(tl.log(1 - p), -100.0)
+        slope = (p - label) / tl.maximum((1 - p) * p, 1e-12) / batch
+        tl.store(slopes + i.to(tl.int64) * width, tl.where(p == value, slope, 0.0), m)
+        done += {LOSS_SHARES}
+    tl.store(shares + tl.arange(0, {LOSS_SHARES}), sums / batch)
+"""
+RUNTIME_NUMBERS = (
+    *("batch", "time", "width", "keep", "scanners"),
+    *("rounds", "slots", "inputs", "carries"),
+)
 """Arguments on which Triton must not specialise, or each new shape would compile again."""
 
 

@@ -1,6 +1,7 @@
 """The base classes of logic modules."""
 
-from nesybench.modules.base import LogicModule, checks_itself, cross_entropy
+from nesybench.engine.loss import cross_entropy
+from nesybench.modules.base import LogicModule, checks_itself
 from nesybench.modules.flow import LINEAR, LOGARITHMIC, Instant, Semiring
 from nesybench.modules.fuzzy import FuzzyModule
 from nesybench.modules.predicates import PredicateLayer

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from nesybench.engine import Scan
-from nesybench.engine.checks import Lengths, check_shape, clean, report
+from nesybench.engine.checks import Lengths, check_shape, clean
+from nesybench.engine.loss import cross_entropy
 from nesybench.errors import InputError
 from nesybench.logic import Spec
 
@@ -29,23 +30,6 @@ def _checked(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return method(self, clean(traces, lengths), lengths, *rest, **named)
 
     return checked
-
-
-def cross_entropy(values: Tensor, labels: Tensor) -> Tensor:
-    """Mean binary cross-entropy of (B,) values, clamped to [0, 1] only.
-
-    A tighter clamp would zero the gradient of long sequences, whose values are tiny.
-    """
-    targets = torch.as_tensor(labels, device=values.device).to(values.dtype)
-    if targets.shape != values.shape:
-        raise InputError(
-            f"the module's values have shape {tuple(values.shape)}, "
-            f"and the labels {tuple(targets.shape)}; both must be (batch,)"
-        )
-    if report(values.isnan().any()):
-        raise FloatingPointError("the module returned NaN")
-    # A NaN that was only flagged must not reach torch, whose check would end the GPU's context.
-    return nn.functional.binary_cross_entropy(values.clamp(0, 1).nan_to_num(0.5), targets)
 
 
 class LogicModule(nn.Module):

@@ -15,3 +15,9 @@ class ScanModule(LogicModule):
     @checks_itself
     def forward(self, traces: Tensor, lengths: Lengths = None) -> Tensor:
         return self.scan.forward(traces, lengths)[:, 0]
+
+    @checks_itself
+    def loss(self, traces: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
+        if type(self).forward is not ScanModule.forward:
+            return super().loss(traces, lengths, labels)
+        return self.scan.cross_entropy(traces, lengths, labels)

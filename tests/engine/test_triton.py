@@ -9,6 +9,7 @@ import torch
 
 from nesybench import InputError, Spec, create_module
 from nesybench.engine import Scan, exp, log, logaddexp, maximum, minimum, power, select
+from nesybench.engine import scan as scan_module
 from nesybench.engine.checks import deferred_checks
 from nesybench.logic import random_formula
 from nesybench.tasks import load_suite
@@ -107,6 +108,29 @@ def test_bad_input_is_named_or_flagged(value, length, message, device, shape):
     assert flag
 
 
+def test_the_fused_loss_at_its_floors_and_with_a_bad_label(device):
+    def make(backend):
+        return create_module("diffltlf-product", Spec("a"), backend)
+
+    traces = torch.tensor([0, 1, 1e-30, 0.3] * 40, device=device).view(-1, 1, 1)
+    labels = torch.tensor([0, 1, 0.5], device=device).repeat(60)[:160]
+    assert_same(make, traces, None, lambda module, *batch: module.loss(*batch, labels))
+    with pytest.raises(InputError, match="labels must be from 0 to 1"):
+        make("triton").loss(traces, None, labels + 1)
+
+
+def test_a_kernel_that_fails_to_build_ends_in_the_plain_path(monkeypatch, device):
+    monkeypatch.setitem(scan_module._FASTEST, device, "triton")
+    monkeypatch.setattr(triton_backend, "load", lambda *_: 1 / 0)
+    traces = torch.full((1, 2, 1), 0.5, device=device)
+    module = create_module("diffltlf-product", Spec("F a"))
+    with pytest.warns(UserWarning, match="triton failed: division by zero"):
+        assert module(traces).item() == 0.75
+    assert module.backend == "torch"
+    with pytest.raises(InputError, match="the triton back end can't run this"):
+        create_module("diffltlf-product", Spec("F a"), "triton")(traces)
+
+
 def test_no_atoms_no_traces_and_second_derivatives(device, shape):
     module = create_module("diffltlf-product", Spec("X true"), "triton")
     assert module(torch.zeros(2, 2, 0, device=device), [1, 2]).tolist() == [0, 1]
@@ -136,14 +160,14 @@ def test_the_largest_formulas_compile(name, task, architecture):
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
-    from nesybench.engine.triton_source import RUNTIME_NUMBERS
+    from nesybench.engine.triton_source import LOSS, RUNTIME_NUMBERS
 
     dtype, real = (torch.float64, "*fp64") if name == "exact" else (torch.float32, "*fp32")
     types = {"lengths": "*i64", "fault": "*i32", "table": "*i32", "results": "*i32"}
     types |= dict.fromkeys(RUNTIME_NUMBERS, "i32")
     for scan in create_module(name, paper_spec(task)).scans:
-        kernels = triton_backend.Kernels(scan.program, torch.zeros(1, dtype=dtype))
-        for kernel in triton_backend.load(kernels.source, interpreted=False).values():
+        kernels = triton_backend.Runner(scan.program, torch.zeros(1, dtype=dtype))
+        for kernel in triton_backend.load(kernels.source + LOSS, interpreted=False).values():
             signature = {p: types.get(p, real) for p in inspect.signature(kernel.fn).parameters}
             compiled = triton.compile(
                 ASTSource(kernel, signature),

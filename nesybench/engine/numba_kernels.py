@@ -1,0 +1,374 @@
+"""The CPU kernels: one interpreter for all circuits, with a trace in each SIMD lane.
+
+Every slot of a circuit is a row of lanes. All traces of a block take their first step together, so
+no gate needs a mask: a lane's outputs are read when its trace ends, and what the lane computes
+after that is never looked at. numba's cache watches this file only, so the kernels import nothing
+from the rest of the engine.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from nesybench.engine.jit import jit
+
+type Array = NDArray[Any]
+
+VECTOR_BYTES = 64
+FIELDS = 6
+"""Of an instruction: its opcode, its target slot and four operand slots."""
+# Wide blocks spread the cost of decoding an instruction; past these sizes they miss the cache.
+_MOST_LANES = 64
+_MOST_SLOT_BYTES = 512 * 1024
+# ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
+_LN2_HIGH = 0.693359375
+_LN2_LOW = -2.1219444005469058277e-4
+
+
+def _binary(instruction: str, *condition: str, swapped: bool = False) -> Any:
+    def emit(a: _Vector, other: _Vector | float) -> _Vector:
+        pair = (a.like(other), a.value) if swapped else (a.value, a.like(other))
+        return _Vector(a.builder, getattr(a.builder, instruction)(*condition, *pair))
+
+    return emit
+
+
+@dataclass(frozen=True, eq=False)
+class _Vector:
+    """An LLVM vector. Its operators emit instructions, so that gates read as arithmetic."""
+
+    builder: Any
+    value: Any
+
+    __add__ = __radd__ = _binary("fadd")
+    __mul__ = __rmul__ = _binary("fmul")
+    __sub__, __rsub__ = _binary("fsub"), _binary("fsub", swapped=True)
+    __truediv__ = _binary("fdiv")
+    __gt__, __lt__ = _binary("fcmp_ordered", ">"), _binary("fcmp_ordered", "<")
+    __or__ = _binary("or_")
+    equals, differs = _binary("fcmp_ordered", "=="), _binary("fcmp_unordered", "!=")
+    shifted_up, shifted_down = _binary("shl"), _binary("lshr")
+
+    def like(self, other: _Vector | float) -> Any:
+        if isinstance(other, _Vector):
+            return other.value
+        return ir.Constant(self.value.type, [other] * self.value.type.count)
+
+    @property
+    def limits(self) -> np.finfo[Any]:
+        return np.finfo(np.float32 if self.value.type.element == ir.FloatType() else np.float64)
+
+    def cast(self, instruction: str, element: Any) -> _Vector:
+        kind = ir.VectorType(element, self.value.type.count)
+        return _Vector(self.builder, getattr(self.builder, instruction)(self.value, kind))
+
+    def call(self, name: str) -> _Vector:
+        kind = self.value.type
+        function = cgutils.get_or_insert_function(
+            self.builder.module,
+            ir.FunctionType(kind, [kind]),
+            f"llvm.{name}.v{kind.count}f{self.limits.bits}",
+        )
+        return _Vector(self.builder, self.builder.call(function, [self.value]))
+
+    def unless(self, mask: _Vector, other: _Vector | float) -> _Vector:
+        return _Vector(self.builder, self.builder.select(mask.value, self.like(other), self.value))
+
+
+def _polynomial(x: _Vector, coefficients: Sequence[float]) -> _Vector:
+    result: _Vector = x * coefficients[-1] + coefficients[-2]
+    for coefficient in reversed(coefficients[:-2]):
+        result = result * x + coefficient
+    return result
+
+
+def _two_to(exponent: _Vector) -> _Vector:
+    """For whole exponents of normal numbers. The sum leaves the biased exponent in the low bits."""
+    limits = exponent.limits
+    biased = exponent + (2.0**limits.nmant + limits.maxexp - 1)
+    bits = biased.cast("bitcast", ir.IntType(limits.bits)).shifted_up(limits.nmant)
+    result: _Vector = bits.cast("bitcast", exponent.value.type.element)
+    return result
+
+
+def _exp(x: _Vector) -> _Vector:
+    """libm has no vector form. Here e^x = 2^k e^r, with r small enough for a Taylor series."""
+    limits = x.limits
+    zero = x < (limits.minexp - limits.nmant - 1) * math.log(2)
+    x = x.unless(zero, 0).unless(x > limits.maxexp, limits.maxexp)
+    k = (x * (1 / math.log(2)) + 0.5).call("floor")
+    terms = [1 / math.factorial(n) for n in range(8 if limits.bits == 32 else 14)]
+    series = _polynomial(x - k * _LN2_HIGH - k * _LN2_LOW, terms)
+    half = (k * 0.5).call("floor")  # two factors reach the subnormal numbers, and infinity
+    result: _Vector = series * _two_to(half) * _two_to(k - half)
+    return result.unless(zero, 0)
+
+
+def _log(x: _Vector) -> _Vector:
+    """With x = 2^k m and m near 1, log m is the series of 2 atanh((m - 1) / (m + 1))."""
+    limits, element = x.limits, x.value.type.element
+    subnormal = x < float(limits.tiny)
+    normal = x.unless(subnormal, x * 2.0**limits.nmant)
+    bits = normal.cast("bitcast", ir.IntType(limits.bits))
+    k = bits.shifted_down(limits.nmant).cast("uitofp", element) - (limits.maxexp - 1)
+    fraction = bits.shifted_up(limits.nexp + 1).shifted_down(limits.nexp + 1)
+    m = (fraction | (limits.maxexp - 1) << limits.nmant).cast("bitcast", element)
+    high = m > math.sqrt(2)
+    m, k = m.unless(high, m * 0.5), k.unless(high, k + 1)
+    k = k.unless(subnormal, k - limits.nmant)
+    s = (m - 1) / (m + 1)
+    terms = [2 / (2 * n + 1) for n in range(5 if limits.bits == 32 else 11)]
+    result: _Vector = s * _polynomial(s * s, terms) + k * _LN2_LOW + k * _LN2_HIGH
+    result = result.unless(x.equals(0), -math.inf).unless(x < 0, math.nan)
+    return result.unless(x.equals(math.inf) | x.differs(x), x)
+
+
+def _logaddexp(a: _Vector, b: _Vector) -> _Vector:
+    e = _exp((0 - (a - b).call("fabs")).unless(a.equals(b), 0))
+    u = 1 + e
+    # The last term gives back what rounding took from 1 + e.
+    result: _Vector = b.unless(a > b, a) + (_log(u) - (u - 1 - e) / u)
+    return result
+
+
+def _pow(a: _Vector, b: _Vector) -> _Vector:
+    # The exponential magnifies the logarithm's rounding, so both are taken in float64.
+    base, exponent = (side.cast("fpext", ir.DoubleType()) for side in (a.call("fabs"), b))
+    size = _exp(exponent * _log(base)).cast("fptrunc", a.value.type.element)
+    parity = b * 0.5 - (b * 0.5).call("floor")
+    signed = (0 - size).unless(parity.differs(0.5), math.nan).unless(parity.equals(0), size)
+    result: _Vector = size.unless(a < 0, signed).unless(b.equals(0) | a.equals(1), 1)
+    return result
+
+
+# Fused instructions round twice, like the two gates that they replace.
+INSTRUCTIONS: dict[str, Callable[..., _Vector]] = {
+    "COPY": lambda a: a,
+    "ADD": lambda a, b: a + b,
+    "SUB": lambda a, b: a - b,
+    "MUL": lambda a, b: a * b,
+    "DIV": lambda a, b: a / b,
+    "MIN": lambda a, b: a.unless((a > b) | b.differs(b), b),
+    "MAX": lambda a, b: a.unless((a < b) | b.differs(b), b),
+    "EXP": _exp,
+    "LOG": _log,
+    "LOGADDEXP": _logaddexp,
+    "POW": _pow,
+    "SELECT": lambda a, b, if_greater, otherwise: otherwise.unless(a > b, if_greater),
+    "GATED": lambda switch, value: value.unless(switch.equals(0), 0),
+    "ADD_MUL": lambda a, b, c: a + b * c,
+    "SUB_MUL": lambda a, b, c: a - b * c,
+    "ADD_MUL_MUL": lambda a, b, c, d: a * b + c * d,
+}
+
+
+def _each_vector(
+    builder: Any, context: Any, lanes: Any, emit: Callable[..., _Vector], rows: Sequence[Any]
+) -> None:
+    """Emit the loop that sets the first row to `emit` of the others."""
+    element = context.get_data_type(rows[0][1])
+    kind = ir.VectorType(element, VECTOR_BYTES // context.get_abi_sizeof(element))
+    with cgutils.for_range_slice(builder, lanes.type(0), lanes, lanes.type(kind.count)) as (at, _):
+        target, *operands = (
+            builder.bitcast(builder.gep(row, [at], source_etype=element), kind.as_pointer())
+            for row, _ in rows
+        )
+        loaded = (_Vector(builder, builder.load(row, align=1, typ=kind)) for row in operands)
+        builder.store(emit(*loaded).value, target, align=1)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _execute(_: Any, code: Any, count: Any, slots: Any, lanes: Any) -> Any:
+    """Run `count` instructions on rows of `lanes` numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        instructions, length, memory, width = arguments
+        with cgutils.for_range(builder, length) as loop:
+            row = builder.gep(instructions, [builder.mul(loop.index, length.type(FIELDS))])
+            done = builder.append_basic_block()
+            switch = builder.switch(builder.load(row), done)
+            for opcode, emit in enumerate(INSTRUCTIONS.values()):
+                builder.position_at_end(builder.append_basic_block())
+                switch.add_case(opcode, builder.block)
+                rows = []
+                for field in range(1, 2 + emit.__code__.co_argcount):
+                    slot = builder.load(builder.gep(row, [length.type(field)]))
+                    start = builder.mul(builder.zext(slot, width.type), width)
+                    rows.append((builder.gep(memory, [start]), slots.dtype))
+                _each_vector(builder, context, width, emit, rows)
+                builder.branch(done)
+            builder.position_at_end(done)
+
+    return types.void(code, types.intp, slots, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _copy(_: Any, target: Any, to: Any, source: Any, start: Any, lanes: Any) -> Any:
+    """Copy `lanes` numbers, rounded up to whole vectors."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        rows = [(builder.gep(arguments[i], [arguments[i + 1]]), target.dtype) for i in (0, 2)]
+        _each_vector(builder, context, arguments[4], INSTRUCTIONS["COPY"], rows)
+
+    return types.void(target, types.intp, source, types.intp, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _flat(_: Any, array: Any, start: Any) -> Any:
+    """A pointer into a C-ordered array. Unlike the array, it never tests for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return builder.gep(data, [arguments[1]])
+
+    return types.CPointer(array.dtype)(array, types.intp), generate
+
+
+def block_lanes(batch: int, slots: int, itemsize: int) -> int:
+    """How many traces to run together: whole vectors, whose slots fit the cache."""
+    vector = VECTOR_BYTES // itemsize
+    fitting = max(1, _MOST_SLOT_BYTES // (slots * VECTOR_BYTES))
+    return min(max(1, -(-batch // vector)) * vector, fitting * vector, _MOST_LANES)
+
+
+@jit
+def forward(
+    code: Array,
+    start: Array,
+    table: Array,
+    reverse: bool,
+    scratch: Array,
+    lanes: int,
+    traces: Array,
+    lengths: Array,
+    outputs: Array,
+    tape: Array,
+) -> bool:
+    """Fill `outputs`, and `tape` unless it is empty. False if a length or value is bad.
+
+    `start` holds the first slots' values. `table` lists the inputs that are read, the slots that
+    go on the tape and the output slots, after the sizes of the first two lists. The tape is laid
+    out as (block, step, slot, lane).
+    """
+    batch, time, inputs = traces.shape
+    read, kept, width = table[0], table[1], outputs.shape[1]
+    columns, saved, results = _flat(table, 2), _flat(table, 2 + read), _flat(table, 2 + read + kept)
+    slots = _flat(scratch, -np.intp(scratch.ctypes.data) % VECTOR_BYTES // scratch.itemsize)
+    good = True
+    for first in range(0, batch, lanes):
+        count = min(lanes, batch - first)
+        ends = _flat(lengths, first)
+        steps = 1
+        for lane in range(count):
+            if not 1 <= ends[lane] <= time:
+                return False
+            steps = max(steps, ends[lane])
+            values = _flat(traces, (first + lane) * time * inputs)
+            for at in range(ends[lane] * inputs):
+                good &= (values[at] >= 0) & (values[at] <= 1)
+        if not good:
+            return False
+        for slot in range(len(start)):
+            value = start[slot]
+            for lane in range(lanes):
+                slots[slot * lanes + lane] = value
+        for step in range(steps):
+            for lane in range(count):
+                if step < ends[lane]:
+                    instant = ends[lane] - 1 - step if reverse else step
+                    values = _flat(traces, ((first + lane) * time + instant) * inputs)
+                    for index in range(read):
+                        slots[index * lanes + lane] = values[columns[index]]
+            if len(tape):
+                page = _flat(tape, (first * time + step * count) * kept)
+                for index in range(kept):
+                    _copy(page, index * count, slots, saved[index] * lanes, count)
+            _execute(_flat(code, 0), len(code), slots, lanes)
+            for lane in range(count):
+                if step + 1 == ends[lane]:
+                    row = _flat(outputs, (first + lane) * width)
+                    for index in range(width):
+                        row[index] = slots[results[index] * lanes + lane]
+    return True
+
+
+@jit
+def backward(
+    code: Array,
+    start: Array,
+    table: Array,
+    reverse: bool,
+    scratch: Array,
+    lanes: int,
+    lengths: Array,
+    gradients: Array,
+    tape: Array,
+    result: Array,
+) -> None:
+    """Write the traces' gradient into `result`, which holds zeros.
+
+    The first slots are those of the tape, then the carries' gradients. After three sizes, `table`
+    lists the inputs that get a gradient, the slots that hold it, and each output's slot.
+    """
+    batch, time, inputs = result.shape
+    read, kept, carries, width = table[0], table[1], table[2], gradients.shape[1]
+    columns, sources, seeds = _flat(table, 3), _flat(table, 3 + read), _flat(table, 3 + 2 * read)
+    slots = _flat(scratch, -np.intp(scratch.ctypes.data) % VECTOR_BYTES // scratch.itemsize)
+    for first in range(0, batch, lanes):
+        count = min(lanes, batch - first)
+        ends = _flat(lengths, first)
+        steps = 1
+        for lane in range(count):
+            steps = max(steps, ends[lane])
+        for slot in range(len(start)):
+            value = start[slot]
+            for lane in range(lanes):
+                slots[slot * lanes + lane] = value
+        for step in range(steps - 1, -1, -1):
+            for lane in range(count):
+                if step + 1 == ends[lane]:
+                    for slot in range(kept, kept + carries):
+                        slots[slot * lanes + lane] = 0
+                    row = _flat(gradients, (first + lane) * width)
+                    for index in range(width):
+                        slots[seeds[index] * lanes + lane] += row[index]
+            page = _flat(tape, (first * time + step * count) * kept)
+            for index in range(kept):
+                _copy(slots, index * lanes, page, index * count, count)
+            _execute(_flat(code, 0), len(code), slots, lanes)
+            for lane in range(count):
+                if step < ends[lane]:
+                    instant = ends[lane] - 1 - step if reverse else step
+                    values = _flat(result, ((first + lane) * time + instant) * inputs)
+                    for index in range(read):
+                        values[columns[index]] = slots[sources[index] * lanes + lane]
+
+
+@jit
+def cross_entropy(outputs: Array, labels: Array, slopes: Array) -> float:
+    """torch's mean cross-entropy of the clamped first outputs; NaN for a bad output or label.
+
+    `slopes` gets its derivative. The floors of -100 and 1e-12 are torch's own.
+    """
+    batch = len(labels)
+    loss = 0.0
+    for index in range(batch):
+        value, label = float(outputs[index, 0]), float(labels[index])
+        if value != value or not 0 <= label <= 1:
+            return math.nan
+        p = min(max(value, 0.0), 1.0)
+        if label > 0:
+            loss -= label * max(math.log(p), -100.0)
+        if label < 1:
+            loss -= (1 - label) * max(math.log1p(-p), -100.0)
+        if p == value:
+            slopes[index, 0] = (p - label) / max((1 - p) * p, np.float32(1e-12)) / batch
+    return loss / batch
