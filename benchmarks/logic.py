@@ -7,6 +7,7 @@ timed twice: called eagerly, and replayed as a graph, which is how the trainer r
 
 import argparse
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -84,7 +85,9 @@ def measure(case: Case, modules: list[str], seconds: float, device: torch.device
                 calls[f"{module} graph"] = captured(calls[module], device)
             except RuntimeError as error:
                 print(f"{module} can't be captured: {str(error).splitlines()[0]}", file=sys.stderr)
-    return time_calls(calls, seconds, device)
+    # With one thread, processor time is the elapsed time less what other programs took.
+    clock = time.perf_counter if device.type == "cuda" else time.process_time
+    return time_calls(calls, seconds, device, clock)
 
 
 def summarised(ratios: Column) -> Column:

@@ -17,6 +17,7 @@ type Call = Callable[[], object]
 
 MAX_VALUES = 2**28
 _ROUNDS = 7
+_TICK = 1e-6  # a coarse clock may not move during a call
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,10 @@ def captured(step: Call, device: torch.device) -> Call:
 
 
 def time_calls[K: Hashable](
-    calls: Mapping[K, Call], seconds: float = 0.2, device: torch.device | str = "cpu"
+    calls: Mapping[K, Call],
+    seconds: float = 0.2,
+    device: torch.device | str = "cpu",
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[K, float]:
     """Seconds per call, in the fastest of several rounds that take about `seconds` for each call.
 
@@ -112,12 +116,12 @@ def time_calls[K: Hashable](
     def timed(call: Call, repeats: int) -> float:
         if on_gpu:
             torch.cuda.synchronize(device)
-        start = time.perf_counter()
+        start = clock()
         for _ in range(repeats):
             call()
         if on_gpu:
             torch.cuda.synchronize(device)
-        return (time.perf_counter() - start) / repeats
+        return max(clock() - start, _TICK) / repeats
 
     for call in calls.values():
         call()
