@@ -49,6 +49,8 @@ def run_checks(
             raise unknown("check", name, names)
     if not 0 <= formulas <= MAX_FORMULAS:
         raise InputError(f"the number of formulas must be 0 to {MAX_FORMULAS}, not {formulas}")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"the seed must be 0 to {2**32 - 1}, not {seed}")
     if isinstance(module, str):
         title, cls = module, module_class(ModuleChoice.parse(module).name)
         subject = Subject(partial(create_module, module, **options or {}), seed)

@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+import re
 import sys
+import traceback
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.machinery import SourceFileLoader
@@ -14,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import pluggy
 
-from nesybench.errors import InputError
+from nesybench.errors import InputError, unknown
 from nesybench.registry import hooks
 
 if TYPE_CHECKING:
@@ -23,7 +25,11 @@ if TYPE_CHECKING:
 _log = logging.getLogger("nesybench")
 _manager = pluggy.PluginManager(hooks.PROJECT)
 _manager.add_hookspecs(hooks)
-_files: dict[Path, str] = {}
+_HOOKS = tuple(vars(_manager.hook))
+_files: dict[Path, None] = {}  # an ordered set
+# By hook and name, the latest thing offered and the Python module that offered it.
+_offers: dict[tuple[str, str], tuple[object, str]] = {}
+_USABLE_NAME = re.compile(r"""[^\s,()'"]+""")  # anything else means something in --modules
 
 
 @cache
@@ -35,15 +41,30 @@ def _load_installed() -> None:
             if _source(plugin) not in map(str, _files):
                 register(plugin)
         except (Exception, SystemExit) as error:
-            _log.warning("skipped plugin %s (%s): %r", entry.name, entry.value, error)
+            _skip(f"{entry.name} ({entry.value})", error)
+
+
+def _skip(plugin: str, error: BaseException) -> None:
+    frames = traceback.extract_tb(error.__traceback__)
+    # The first top-level code is the plugin's own, wherever the error then arose.
+    place = next(
+        (f" at line {frame.lineno}" for frame in frames[1:] if frame.name == "<module>"), ""
+    )
+    _log.warning("skipped plugin %s: %s%s: %s", plugin, type(error).__name__, place, error)
 
 
 def register(plugin: object) -> None:
     """Add a Python module or object with hook functions, in place of its earlier self."""
     name = _source(plugin)
-    if _manager.has_plugin(name):
-        _manager.unregister(name=name)
+    _manager.unregister(name=name)
     _manager.register(plugin, name)
+    implemented = [caller.name for caller in _manager.get_hookcallers(plugin) or ()]
+    mistyped = [hook for hook in implemented if hook not in _HOOKS]
+    if mistyped or not implemented:
+        _manager.unregister(name=name)
+        if mistyped:
+            raise unknown("hook", mistyped[0], _HOOKS)
+        raise InputError("no function is marked with @hookimpl")
 
 
 def _source(plugin: object) -> str:
@@ -60,7 +81,10 @@ class _FreshLoader(SourceFileLoader):
 
 
 def load_plugin(path: str | Path) -> None:
-    """Run a Python file and register its hooks. Files beside it can be imported from it."""
+    """Run a Python file and register its hooks. Files beside it can be imported from it.
+
+    A file that fails to import is skipped with a warning, as an installed plugin is.
+    """
     file = Path(path).resolve()
     if not file.is_file():
         raise InputError(f"plugin file not found: {path}")
@@ -76,15 +100,28 @@ def load_plugin(path: str | Path) -> None:
         loader.exec_module(plugin)
         register(plugin)
     except (Exception, SystemExit) as error:
-        raise InputError(f"plugin {path} failed to import: {error!r}") from error
-    if not _manager.get_hookcallers(plugin):
-        raise InputError(f"plugin {path} has no function marked with @hookimpl")
-    _files[file] = name
+        # Its earlier self must go too, or old code would run under the new file's hash.
+        _manager.unregister(name=str(file))
+        _files.pop(file, None)
+        del sys.modules[name]
+        _skip(str(path), error)
+    else:
+        _files[file] = None
 
 
 def plugin_files() -> list[Path]:
     """The files given to `load_plugin`, for worker processes to load too."""
     return list(_files)
+
+
+def offered_by(thing: object) -> set[str]:
+    """The Python modules whose hooks returned this class or function."""
+    return {home for offered, home in _offers.values() if offered is thing}
+
+
+@cache
+def _warn_once(message: str) -> None:
+    _log.warning("%s", message)
 
 
 def _gather[T](
@@ -98,12 +135,13 @@ def _gather[T](
         try:
             offered = list(entries(implementation.function()))
         except Exception as error:
-            _log.warning("skipped %s of plugin %s: %r", hook, source, error)
+            _warn_once(f"skipped {hook} of plugin {source}: {type(error).__name__}: {error}")
             continue
         for name, value in offered:
             if name in found:
                 raise InputError(f"{kind} {name!r} comes from both {sources[name]} and {source}")
             found[name], sources[name] = value, source
+            _offers[hook, name] = value, implementation.function.__module__
     return dict(sorted(found.items()))
 
 
@@ -115,6 +153,11 @@ def modules() -> dict[str, type[LogicModule]]:
             raise TypeError(f"{offered!r} is not a subclass of LogicModule")
         if not isinstance(getattr(offered, "name", None), str):
             raise TypeError(f"{offered.__name__} has no name")
+        if not _USABLE_NAME.fullmatch(offered.name) or offered.name == "supervised":
+            raise ValueError(
+                f"a module can't be named {offered.name!r}: a name has no spaces, commas, quotes "
+                "or parentheses, and 'supervised' is the trainer's"
+            )
         return offered.name, offered
 
     return _gather("nesybench_modules", "module", lambda offered: map(named, offered))

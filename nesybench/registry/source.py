@@ -12,16 +12,20 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from nesybench.registry.plugins import offered_by
+
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-_PLATFORM = ("nesybench", "torch", "builtins")  # their versions are recorded instead
+_PLATFORM = ("nesybench", "torch")  # their versions are recorded instead
 
 
 def source_hash(thing: Any) -> str:
-    """Hash the files that define a class or function, and the author's own files that they import.
+    """Hash the files that define or offer a class or function, and the author's that they import.
 
     Code without a file, as in a notebook, gets a fresh hash each time, so it is never reused.
     """
-    homes = {owner.__module__ for owner in getattr(thing, "__mro__", [thing])}
+    # A factory's class or a `partial` gets its settings from the plugin that offers it.
+    homes = offered_by(thing) | {owner.__module__ for owner in getattr(thing, "__mro__", [thing])}
+    homes = {name for name in homes if name.partition(".")[0] not in sys.stdlib_module_names}
     own = {name.partition(".")[0] for name in homes}
     pending = [name for name in homes if name.partition(".")[0] not in _PLATFORM]
     if any(_file(name) is None for name in pending):
