@@ -8,7 +8,7 @@ from nesybench.automata.drawing import draw, to_dot, to_graph
 from nesybench.automata.factors import Factor, Independent, automata_of, factorise
 from nesybench.automata.forms import Edge, edges_of
 from nesybench.automata.guards import Guards, guard_diagram
-from nesybench.automata.weighted import advance, fuzzy_weights
+from nesybench.automata.weighted import advance, flow, fuzzy_advance, fuzzy_weights
 
 __all__ = [
     "FALSE",
@@ -26,6 +26,8 @@ __all__ = [
     "draw",
     "edges_of",
     "factorise",
+    "flow",
+    "fuzzy_advance",
     "fuzzy_weights",
     "guard_diagram",
     "to_dot",

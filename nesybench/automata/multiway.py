@@ -1,12 +1,14 @@
 """Reduced decision diagrams whose variables take one of several values."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nesybench.automata.budget import Budget
+from nesybench.automata.budget import Budget, deep_recursion
 from nesybench.automata.diagram import FALSE, TRUE
+from nesybench.errors import Unsupported
 
 MAX_BRANCHES = 2_000_000
 
@@ -51,14 +53,55 @@ class MultiwayDiagram:
             return otherwise
         key = (condition, then, otherwise)
         if key not in self._choices:
-            variable, children = min(self.nodes[r] for r in key if r >= 0)
-            branches = (
-                self.nodes[r][1] if r >= 0 and self.nodes[r][0] == variable else [r] * len(children)
-                for r in key
-            )
-            chosen = [self.choose(*branch) for branch in zip(*branches, strict=True)]
-            self._choices[key] = self.node(variable, chosen)
+            variable, branches = _split(self.nodes, key)
+            self._choices[key] = self.node(variable, [self.choose(*branch) for branch in branches])
         return self._choices[key]
+
+
+def _split(nodes: Sequence[Node], references: Sequence[int]) -> tuple[int, list[tuple[int, ...]]]:
+    """The first variable that any of the references tests, and where they go for each value."""
+    variable, children = min(nodes[r] for r in references if r >= 0)
+    branches = (
+        nodes[r][1] if r >= 0 and nodes[r][0] == variable else [r] * len(children)
+        for r in references
+    )
+    return variable, list(zip(*branches, strict=True))
+
+
+@dataclass(frozen=True)
+class Joint:
+    """One diagram that stands for several. At its leaf k, they are at the leaves `cases[k]`."""
+
+    nodes: list[Node]
+    root: int
+    cases: list[tuple[int, ...]]
+
+
+def side_by_side(nodes: Sequence[Node], roots: Sequence[int]) -> Joint | None:
+    """The diagram that follows all roots at once, if it and its cases are fewer branches."""
+    budget = Budget(sum(len(set(children)) for _, children in nodes))
+    diagram = MultiwayDiagram()
+    cases: list[tuple[int, ...]] = []
+    known: dict[tuple[int, ...], int] = {}
+
+    def visit(references: tuple[int, ...]) -> int:
+        if references not in known:
+            if max(references) < 0:
+                budget.spend(len(references))
+                known[references] = ~len(cases)
+                cases.append(references)
+            else:
+                variable, branches = _split(nodes, references)
+                budget.spend(len(set(branches)))
+                known[references] = diagram.node(variable, [visit(branch) for branch in branches])
+        return known[references]
+
+    try:
+        with deep_recursion():
+            root = visit(tuple(roots))
+    except Unsupported:
+        return None
+    return Joint(diagram.nodes, root, cases)
 
 
 def relabel(

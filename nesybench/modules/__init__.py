@@ -4,6 +4,7 @@ from nesybench.engine.loss import cross_entropy
 from nesybench.modules.base import LogicModule, checks_itself
 from nesybench.modules.flow import LINEAR, LOGARITHMIC, Instant, Semiring
 from nesybench.modules.fuzzy import FuzzyModule
+from nesybench.modules.labels import label_weights
 from nesybench.modules.predicates import PredicateLayer
 from nesybench.modules.scan import ScanModule
 
@@ -18,4 +19,5 @@ __all__ = [
     "Semiring",
     "checks_itself",
     "cross_entropy",
+    "label_weights",
 ]

@@ -2,13 +2,15 @@
 
 import math
 import operator
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from nesybench.automata.categorical import alphabet_of
-from nesybench.automata.diagram import in_pairs
-from nesybench.automata.multiway import Node
+from nesybench.automata.diagram import FALSE, TRUE, in_pairs
+from nesybench.automata.multiway import Node, side_by_side
+from nesybench.automata.weighted import flow
 from nesybench.engine import Wire, constant, log, logaddexp, select, total
 from nesybench.logic import Spec
 
@@ -52,32 +54,52 @@ class Instant:
             _distribution([wires[atom] for atom in variable])
             for variable in alphabet_of(spec).variables
         ]
-        self._weights: dict[tuple[int, tuple[bool, ...]], Wire] = {}
+        self._sums: dict[tuple[int, tuple[int, ...]], Wire] = {}
 
     def flow(
         self, nodes: Sequence[Node], roots: Sequence[int], masses: Sequence[Wire], leaves: int
     ) -> list[Wire]:
         """The mass that reaches each leaf, when each root starts with its entry in `masses`."""
-        arriving = defaultdict(list)
-        for root, mass in zip(roots, masses, strict=True):
-            arriving[root].append(mass)
-        for index in reversed(range(len(nodes))):
-            if index in arriving:
-                variable, children = nodes[index]
-                mass = self.semiring.total(arriving.pop(index))
-                for child in dict.fromkeys(children):
-                    weight = self._weight(variable, tuple(other == child for other in children))
-                    arriving[child].append(self.semiring.multiply(mass, weight))
-        return [self.semiring.total(arriving[~leaf]) for leaf in range(leaves)]
+        total, multiply = self.semiring.total, self.semiring.multiply
+        if (joint := side_by_side(nodes, roots)) is None:
+            return flow(self._weighted(nodes), roots, masses, leaves, total, multiply)
+        # The roots tell few cases apart, so each case's probability is found once for them all.
+        one = [constant(self.semiring.one)]
+        diagram = self._weighted(joint.nodes)
+        chances = flow(diagram, [joint.root], one, len(joint.cases), total, multiply)
+        rows = [list(zip(ends, chances, strict=True)) for ends in zip(*joint.cases, strict=True)]
+        return flow(rows, range(len(rows)), masses, leaves, total, multiply)
 
-    def _weight(self, variable: int, chosen: tuple[bool, ...]) -> Wire:
+    def truths(self, nodes: Sequence[Node], roots: Sequence[int]) -> list[Wire]:
+        """The probability of each Boolean function in a diagram."""
+        values = {FALSE: constant(self.semiring.zero), TRUE: constant(self.semiring.one)}
+        for index, branches in enumerate(self._weighted(nodes)):
+            terms = (self.semiring.multiply(weight, values[child]) for child, weight in branches)
+            values[index] = self.semiring.total(terms)
+        return [values[root] for root in roots]
+
+    def _weighted(self, nodes: Sequence[Node]) -> list[list[tuple[int, Wire]]]:
+        """Each node's distinct children, with the probability of going to each."""
+        weighted = []
+        for variable, children in nodes:
+            values = defaultdict(list)
+            for value, child in enumerate(children):
+                values[child].append(value)
+            chances = (self._sum(variable, tuple(chosen)) for chosen in values.values())
+            weighted.append(list(zip(values, map(self.semiring.encode, chances), strict=True)))
+        return weighted
+
+    def _sum(self, variable: int, values: tuple[int, ...]) -> Wire:
         """The probability of a set of values: a sum, since 1 - p would lose a small one."""
-        if (variable, chosen) not in self._weights:
-            # The zeros fold away, and leave every set the same tree of partial sums to share.
-            terms = zip(self._distributions[variable], chosen, strict=True)
-            probability = total(p if wanted else 0 for p, wanted in terms)
-            self._weights[variable, chosen] = self.semiring.encode(probability)
-        return self._weights[variable, chosen]
+        if len(values) == 1:
+            return self._distributions[variable][values[0]]
+        if (variable, values) not in self._sums:
+            # Cutting at the highest bit that differs leaves all sets one tree of sums to share.
+            bit = (values[0] ^ values[-1]).bit_length() - 1
+            cut = bisect_left(values, values[-1] >> bit << bit)
+            low, high = self._sum(variable, values[:cut]), self._sum(variable, values[cut:])
+            self._sums[variable, values] = low + high
+        return self._sums[variable, values]
 
 
 def _distribution(atoms: Sequence[Wire]) -> list[Wire]:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from nesybench.automata.categorical import alphabet_of
 from nesybench.automata.multiway import MultiwayDiagram
-from nesybench.engine import Scan, Wire, constant, minimum
+from nesybench.engine import Scan, Wire, minimum
 from nesybench.engine.checks import Lengths, check_shape, clean, real_instants
 from nesybench.errors import InputError
 from nesybench.logic import Spec
@@ -22,8 +22,7 @@ class PredicateLayer(nn.Module):
         roots = [alphabet_of(spec).diagram_of(name, diagram) for name in spec.predicates]
 
         def step(inputs: list[Wire], _: list[Wire]) -> tuple[list[Wire], list[Wire]]:
-            instant = Instant(spec, inputs)
-            truths = [instant.flow(diagram.nodes, [root], [constant(1)], 2)[1] for root in roots]
+            truths = Instant(spec, inputs).truths(diagram.nodes, roots)
             return [], [minimum(truth, 1) for truth in truths]  # only rounding can pass 1
 
         self.scan = Scan(step, inputs=self.width, initial=[], backend=backend) if roots else None

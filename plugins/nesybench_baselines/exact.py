@@ -10,10 +10,10 @@ from itertools import islice
 import torch
 from torch import Tensor
 
-from nesybench import InputError, LogicModule, Spec, hookimpl
+from nesybench import LogicModule, Spec, hookimpl
 from nesybench.automata import ClassAutomaton, Factor, automata_of, factorise
 from nesybench.engine import Scan, Wire
-from nesybench.modules import LINEAR, LOGARITHMIC, Instant, Semiring
+from nesybench.modules import LINEAR, LOGARITHMIC, Instant, Semiring, label_weights
 
 # Whatever underflowed in float64 on the way to a result above this is below its last digit.
 TRUSTED = 1e-250
@@ -41,11 +41,11 @@ class Exact(LogicModule):
         return values.to(traces.dtype)
 
     def log_value(self, traces: Tensor, lengths: Tensor) -> Tensor:  # type: ignore[override]
-        needed = label_weights(torch.ones_like(lengths), lengths) > 0
+        needed = label_weights(torch.ones_like(lengths), traces) > 0
         return self.log_probabilities(widened(traces), lengths, needed)[:, 1].to(traces.dtype)
 
     def loss(self, traces: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
-        weights = label_weights(labels, lengths)
+        weights = label_weights(labels, traces)
         logs = self.log_probabilities(widened(traces), lengths, weights > 0)
         total = (weights * logs.nan_to_num(neginf=-IMPOSSIBLE)).sum()
         return (total / -len(lengths)).to(traces.dtype)
@@ -62,17 +62,6 @@ class Exact(LogicModule):
         if lost.is_cpu and not lost.any():
             return logs
         return torch.where(lost[:, None], self.log_scan(traces, lengths.where(lost, 1)), logs)
-
-
-def label_weights(labels: Tensor, lengths: Tensor) -> Tensor:
-    """(B, 2) in float64: 1 - label and label."""
-    labels = torch.as_tensor(labels, dtype=torch.float64, device=lengths.device)
-    if labels.shape != lengths.shape:
-        raise InputError(f"labels must have shape ({len(lengths)},), not {tuple(labels.shape)}")
-    weights = torch.stack([1 - labels, labels], dim=1)
-    if weights.is_cpu and not (weights >= 0).all():
-        raise InputError("labels must be 0 or 1")
-    return weights
 
 
 def widened(traces: Tensor) -> Tensor:

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from nesybench import InputError, LogicModule, Spec, hookimpl
-from nesybench_baselines.exact import IMPOSSIBLE, Exact, label_weights, widened
+from nesybench.modules import label_weights
+from nesybench_baselines.exact import IMPOSSIBLE, Exact, widened
 
 
 class ExactPMI(Exact):
@@ -25,7 +26,7 @@ class ExactPMI(Exact):
         self.noise = noise
 
     def loss(self, traces: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
-        weights = label_weights(labels, lengths)
+        weights = label_weights(labels, traces)
         if self.noise:
             weights = weights.lerp(1 - weights, self.noise)
         ratios = self._log_ratios(widened(traces), lengths, weights > 0)

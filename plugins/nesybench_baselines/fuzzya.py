@@ -9,22 +9,22 @@ from collections.abc import Sequence
 from itertools import compress
 
 from nesybench import LogicModule, ScanModule, Spec, hookimpl
-from nesybench.automata import Edge, advance, compile_automaton, edges_of, fuzzy_weights
+from nesybench.automata import Edge, compile_automaton, edges_of, fuzzy_advance
 from nesybench.engine import Scan, Wire, maximum, minimum, total
 
 EPSILON = 1e-7
 
 
-def fuzzy_scan(edges: Sequence[Edge], accepting: Sequence[bool], atoms: Sequence[str]) -> Scan:
+def fuzzy_scan(edges: Sequence[Edge], accepting: Sequence[bool], spec: Spec) -> Scan:
     def step(inputs: list[Wire], state: list[Wire]) -> tuple[list[Wire], list[Wire]]:
-        weights = fuzzy_weights(edges, dict(zip(atoms, inputs, strict=True)), operator.add)
-        state = [minimum(maximum(s, EPSILON), 1 - EPSILON) for s in advance(weights, state)]
+        state = fuzzy_advance(edges, spec, inputs, operator.add, state)
+        state = [minimum(maximum(s, EPSILON), 1 - EPSILON) for s in state]
         mass = total(state)
         state = [s / mass for s in state]
         # Only rounding can take the sum past 1.
         return state, [minimum(total(list(compress(state, accepting))), 1)]
 
-    return Scan(step, inputs=len(atoms), initial=[1.0] + [0.0] * (len(accepting) - 1))
+    return Scan(step, inputs=len(spec.atoms), initial=[1.0] + [0.0] * (len(accepting) - 1))
 
 
 class FuzzyA(ScanModule):
@@ -35,7 +35,7 @@ class FuzzyA(ScanModule):
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         automaton = compile_automaton(spec.formula, spec.atoms)
-        self.scan = fuzzy_scan(edges_of(automaton), automaton.accepting, spec.atoms)
+        self.scan = fuzzy_scan(edges_of(automaton), automaton.accepting, spec)
 
 
 @hookimpl

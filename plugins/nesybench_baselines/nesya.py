@@ -7,10 +7,8 @@ model count is the weight of the paths from its source's root to its target. Sen
 probability down those paths therefore multiplies the distribution by the transition matrix.
 """
 
-from collections import defaultdict
-
 from nesybench import LogicModule, ScanModule, Spec, hookimpl
-from nesybench.automata import compile_automaton
+from nesybench.automata import compile_automaton, flow
 from nesybench.engine import Scan, Wire, minimum, total
 
 
@@ -27,17 +25,12 @@ class NeSyA(ScanModule):
         def step(inputs: list[Wire], before: list[Wire]) -> tuple[list[Wire], list[Wire]]:
             true = [inputs[column] for column in columns]
             false = [1 - probability for probability in true]
-            arriving = defaultdict(list)
-            for state, probability in zip(states, before, strict=True):
-                arriving[automaton.roots[state]].append(probability)
-            for node, (atom, low, high) in reversed(list(enumerate(automaton.nodes))):
-                mass = total(arriving[node])
-                arriving[low].append(mass * false[atom])
-                arriving[high].append(mass * true[atom])
-            after = {state: total(arriving[~state]) for state in states}
+            nodes = [[(low, false[a]), (high, true[a])] for a, low, high in automaton.nodes]
+            roots = [automaton.roots[state] for state in states]
+            after = flow(nodes, roots, before, len(automaton.states))
             accepted = total([after[state] for state in states if automaton.accepting[state]])
             # Only rounding can take the sum past 1.
-            return list(after.values()), [minimum(accepted, 1)]
+            return [after[state] for state in states], [minimum(accepted, 1)]
 
         self.scan = Scan(step, inputs=len(spec.atoms), initial=[state == 0 for state in states])
 

@@ -176,9 +176,9 @@ def test_independent_constraints_need_no_product():
 
 def test_bad_labels_and_options_are_refused():
     module = create_module("exact-pmi", Spec("F a"))
-    with pytest.raises(InputError, match=r"labels must have shape \(2,\)"):
+    with pytest.raises(InputError, match=r"the labels \(3,\)"):
         module.loss(torch.rand(2, 3, 1), None, torch.ones(3))
-    with pytest.raises(InputError, match="0 or 1"):
+    with pytest.raises(InputError, match="from 0 to 1"):
         module.loss(torch.rand(2, 3, 1), None, torch.tensor([-1, 1]))
     with pytest.raises(InputError, match="noise"):
         create_module("exact-pmi(noise=0.5)", Spec("F a"))

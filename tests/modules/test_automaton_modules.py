@@ -1,6 +1,7 @@
 """`nesya`, `nesya-sdd`, `fuzzya` and `fuzzya-original`."""
 
 import json
+import operator
 import pickle
 from itertools import permutations
 from pathlib import Path
@@ -11,7 +12,14 @@ import torch
 from torch.testing import assert_close
 
 from nesybench import InputError, Spec, Unsupported, create_module
-from nesybench.automata import Edge, compile_automaton, edges_of
+from nesybench.automata import (
+    Edge,
+    advance,
+    compile_automaton,
+    edges_of,
+    fuzzy_advance,
+    fuzzy_weights,
+)
 from nesybench.logic import parse
 from nesybench_baselines import fuzzya, fuzzya_original
 from support.automata import PAPER, PAPER_ATOMS, all_traces, generated, responses
@@ -60,17 +68,17 @@ def test_fuzzya_gives_its_authors_values_and_losses(case):
         assert positive == pytest.approx(losses["positive"], abs=1e-8)
     else:
         # The fold depends on the order of the accepting states, and theirs is one of the orders.
-        by_order = [fold(automaton, order, traces) for order in permutations(automaton.states)]
+        by_order = [fold(spec, automaton, o, traces) for o in permutations(automaton.states)]
         assert min(abs(loss - losses["positive"]) for loss in by_order) < 1e-8
         assert positive == pytest.approx(by_order[0])
 
 
-def fold(automaton, order, traces):
+def fold(spec, automaton, order, traces):
     """The loss for label 1 with the states renumbered. The initial one stays where it is."""
     order = [0, *(state for state in order if state)]
     edges = [Edge(order[e.source], order[e.target], e.guard) for e in edges_of(automaton)]
     accepting = [automaton.accepting[order.index(state)] for state in automaton.states]
-    return fuzzya_original.fuzzy_scan(edges, accepting, automaton.atoms)(traces)[0, 2].item()
+    return fuzzya_original.fuzzy_scan(edges, accepting, spec)(traces)[0, 2].item()
 
 
 @cases(read_once=False)
@@ -80,12 +88,24 @@ def test_fuzzya_on_its_authors_own_guards(case):
         Edge(s, t, parse(text.replace("True", "true"))) for s, t, text in theirs["transitions"]
     ]
     accepting = [state in theirs["accepting"] for state in sorted({e.source for e in edges})]
-    traces = batch(case["trace"])
-    value = fuzzya.fuzzy_scan(edges, accepting, case["atoms"])(traces).item()
+    spec, traces = Spec(case["formula"], case["atoms"]), batch(case["trace"])
+    value = fuzzya.fuzzy_scan(edges, accepting, spec)(traces).item()
     assert value == pytest.approx(expected["fuzzya"], abs=1e-6)
-    outputs = fuzzya_original.fuzzy_scan(edges, accepting, case["atoms"])(traces)[0].tolist()
+    outputs = fuzzya_original.fuzzy_scan(edges, accepting, spec)(traces)[0].tolist()
     published = [expected["fuzzya_original"], losses["negative"], losses["positive"]]
     assert outputs == pytest.approx(published, abs=1e-8)
+
+
+@pytest.mark.parametrize("disjoin", [operator.add, fuzzya_original.either])
+def test_sharing_factors_equals_the_matrix_product(disjoin):
+    rng = np.random.default_rng(0)
+    for formula in [PAPER["set2-c8"][0], *generated(80, PAPER_ATOMS[:5], 16)]:
+        spec = Spec(formula, PAPER_ATOMS)
+        automaton = compile_automaton(formula, PAPER_ATOMS)
+        edges, inputs, state = edges_of(automaton), rng.random(24), rng.random(len(automaton.roots))
+        matrix = fuzzy_weights(edges, dict(zip(PAPER_ATOMS, inputs, strict=True)), disjoin)
+        shared = fuzzy_advance(edges, spec, inputs, disjoin, state)
+        assert shared == pytest.approx(advance(matrix, state), rel=1e-12), formula
 
 
 @pytest.mark.parametrize("name", EXACT)
