@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from nesybench.logic import Spec
     from nesybench.modules import FuzzyModule, LogicModule, ScanModule
     from nesybench.registry import create_module, hookimpl, load_plugin, register
-    from nesybench.runs import run_suite
+    from nesybench.runs.notebook import run_suite
 
 __all__ = [
     "FuzzyModule",
@@ -33,7 +33,7 @@ _HOMES = {
     "logic": ["Spec"],
     "modules": ["FuzzyModule", "LogicModule", "ScanModule"],
     "registry": ["create_module", "hookimpl", "load_plugin", "register"],
-    "runs": ["run_suite"],
+    "runs.notebook": ["run_suite"],
 }
 
 

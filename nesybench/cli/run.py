@@ -37,6 +37,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from nesybench.runs.monitor import make_console
+    from nesybench.runs.store import FAILURES_FILE
     from nesybench.runs.suite import Options, carry_out
     from nesybench.runs.summary import summary_table
 
@@ -52,4 +53,6 @@ def run(args: Namespace) -> int:
     console.print(f"Results: {table}")
     if failures := sum(record.status == "failed" for record in records):
         console.print(f"{failures:,} of {len(records):,} runs failed; see the column 'reason'.")
+        if (log := table.parent / FAILURES_FILE).exists():
+            console.print(f"Tracebacks: {log}")
     return 1 if failures else 0

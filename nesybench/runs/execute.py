@@ -46,8 +46,8 @@ def execute(
         metrics = outcome.metrics | {"permuted_image_accuracy": permuted}
         return replace(
             record.with_columns(status="ok", **{k: _plain(v) for k, v in metrics.items()}),
-            seconds=seconds,
-            curves={name: list(map(_plain, curve)) for name, curve in outcome.curves.items()},
+            seconds=round(seconds, 3),
+            curves={name: list(map(_short, curve)) for name, curve in outcome.curves.items()},
             confusion={name: np.asarray(c).tolist() for name, c in outcome.confusion.items()},
             weights=None if outcome.weights is None else _serialised(outcome.weights),
         )
@@ -71,6 +71,11 @@ def _plain[T](value: T) -> T | None:
     """A value that strict JSON can hold."""
     plain = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(plain, float) and not math.isfinite(plain) else plain
+
+
+def _short(value: float | None) -> float | None:
+    """Four digits are enough to draw a curve, and halve the size of a stored run."""
+    return None if value is None else _plain(float(f"{value:.4g}"))
 
 
 def _serialised(weights: object) -> bytes:

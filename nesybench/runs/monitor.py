@@ -71,7 +71,7 @@ class Monitor:
             return
         if record.status == "ok":
             self.estimate.observe(run, record.seconds)
-        # One traceback a module is enough to debug it; the journal has them all.
+        # One traceback a module is enough to debug it; failures.log has them all.
         if record.traceback and run.method.label not in self._traced:
             self._traced.add(run.method.label)
             self._console.print(record.traceback.rstrip(), style="dim")

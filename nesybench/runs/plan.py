@@ -15,6 +15,7 @@ from nesybench.registry import ModuleChoice
 from nesybench.results import FORMAT_VERSION
 from nesybench.runs.record import Key, Record
 from nesybench.tasks import Task
+from nesybench.tasks.sources import load_images
 
 MAX_RUNS = 1_000_000
 MAX_SEED = 2**32 - 1
@@ -58,6 +59,8 @@ class Run:
     data_dir: Path | None = None
     threads: int = 1
     jobs: int = 1
+    images: tuple[str, ...] = ()
+    """The hashes of the image sets that plugins load, which may depend on `data_dir`."""
 
     def __str__(self) -> str:
         return f"{self.task.name} {self.method.label} seed {self.seed}"
@@ -71,11 +74,8 @@ class Run:
     @cached_property
     def key(self) -> Key:
         task, method = self.task, self.method
-        return (
-            self.cell,
-            f"{task.suite_version} {task.hash} {method.version} {method.hash}",
-            self.seed,
-        )
+        parts = [str(task.suite_version), task.hash, method.version, method.hash, *self.images]
+        return self.cell, " ".join(parts), self.seed
 
     def record(self) -> Record:
         """The columns that are known before the run starts."""
@@ -102,6 +102,11 @@ class Run:
             "training_seed": self.seed,
         }
         return Record(row, cell=self.key[0], fingerprint=self.key[1])
+
+
+def plugin_images(task: Task, data_dir: Path | None) -> tuple[str, ...]:
+    names = sorted({stream.images for stream in task.streams} & registry.image_sets().keys())
+    return tuple(load_images(task, name, data_dir).hash for name in names)
 
 
 def make_setup(

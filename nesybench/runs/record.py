@@ -35,10 +35,10 @@ class Record:
     def key(self) -> Key:
         return self.cell, self.fingerprint, self.row["seed"]
 
-    def with_columns(self, **columns: object) -> "Record":
+    def with_columns(self, **columns: object) -> Record:
         return replace(self, row=self.row | columns)
 
-    def stopped(self, status: str, reason: str) -> "Record":
+    def stopped(self, status: str, reason: str) -> Record:
         """This record as `failed` or `unsupported`, with a reason that fits a table's cell."""
         reason = " ".join("".join(c if c.isprintable() else " " for c in reason).split())
         if len(reason) > _REASON_LIMIT:

@@ -8,11 +8,11 @@ import torch
 from nesybench.errors import InputError
 
 
-def cores() -> int:
-    """The physical cores that this process may use, within its affinity mask and CPU quota."""
+def cores(physical: bool = False) -> int:
+    """The cores that this process may use, within its affinity mask and CPU quota."""
     from joblib import cpu_count
 
-    return int(cpu_count(only_physical_cores=True))
+    return int(cpu_count(only_physical_cores=physical))
 
 
 def gpus() -> list[str]:
@@ -42,7 +42,8 @@ def share_machine(
         notify(f"Using {most} jobs instead of {jobs}: there are {available} cores.")
     jobs = max(1, min(jobs, most, runs))
     if threads is None:
-        threads = available // jobs
+        # Threads that wait for each other gain nothing from sharing a physical core.
+        threads = max(1, cores(physical=True) // jobs)
         ceiling = os.environ.get("OMP_NUM_THREADS", "")
         if ceiling.isdecimal():
             threads = min(threads, int(ceiling) or threads)

@@ -17,6 +17,9 @@ from nesybench.results import RESULTS_FILE, write_results
 from nesybench.runs.record import Key, Record
 
 JOURNAL_FILE = "runs.jsonl"
+# Locks, drafts and tracebacks. Git ignores it, so a results folder can be committed as it is.
+_PRIVATE = ".nesybench"
+FAILURES_FILE = f"{_PRIVATE}/failures.log"
 
 # Rewriting the table costs more as it grows, so it gets at most this share of the time.
 _TABLE_TIME_SHARE = 0.05
@@ -33,6 +36,7 @@ class Store:
         self.folder = folder
         self.table = folder / RESULTS_FILE
         self._journal = folder / JOURNAL_FILE
+        self._private = folder / _PRIVATE
         self._notify = notify
         self._records: dict[Key, Record] = {}
         self._fingerprints: dict[str, str] = {}
@@ -52,8 +56,11 @@ class Store:
     def _open(self) -> Iterator[BinaryIO]:
         """The journal, locked and read to its end. The folder is made at its first use."""
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.folder / ".lock"), self._journal.open("a+b", buffering=0) as journal:
+            self._private.mkdir(parents=True, exist_ok=True)
+            ignore = self._private / ".gitignore"
+            if not (ignore.exists() and ignore.stat().st_size):
+                ignore.write_text("*\n")
+            with FileLock(self._private / "lock"), self._journal.open("a+b", 0) as journal:
                 self._catch_up(journal)
                 yield journal
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
@@ -80,7 +87,7 @@ class Store:
     def add(self, records: Iterable[Record]) -> None:
         """Store runs durably. After an OSError the journal is as it was."""
         with self._open() as journal:
-            lines = b"".join(_encode(self._without_weights(record)) for record in records)
+            lines = b"".join(_encode(self._set_aside(record)) for record in records)
             try:
                 while lines:
                     lines = lines[journal.write(lines) :]
@@ -99,7 +106,7 @@ class Store:
         """Bring results.csv up to date, with other processes' runs too."""
         with self._open():
             started = time.monotonic()
-            draft = self.folder / ".results.draft"
+            draft = self._private / "draft"
             write_results([record.row for record in self.shown()], draft)
             self._keep_edited_table(_digest(draft))
             draft.replace(self.table)
@@ -108,7 +115,7 @@ class Store:
 
     def _keep_edited_table(self, next_digest: str) -> None:
         """Set results.csv aside if someone else wrote it. Our own is known by its digest."""
-        digests = self.folder / ".results.digests"
+        digests = self._private / "digests"
         digests.touch()
         present = _digest(self.table) if self.table.exists() else next_digest
         if present != next_digest and present not in digests.read_text().split():
@@ -118,14 +125,18 @@ class Store:
         with digests.open("r+") as file:
             file.write(f"{present} {next_digest}\n")
 
-    def _without_weights(self, record: Record) -> Record:
-        """Move the weights to a file, named after its contents so that it replaces no other."""
+    def _set_aside(self, record: Record) -> Record:
+        """Write the traceback and the weights to their own files."""
+        name = "{task}-{module}-seed{seed}".format_map(record.row)
+        if record.traceback:
+            with (self.folder / FAILURES_FILE).open("ab") as log:
+                log.write(f"{name}\n{record.traceback}\n".encode(errors="backslashreplace"))
         if record.weights is None:
             return record
-        name = file_name("{task}-{module}-seed{seed}".format_map(record.row))
-        path = f"weights/{name}-{hashlib.sha256(record.weights).hexdigest()[:8]}.pt"
-        draft = self.folder / "weights/.draft"
-        draft.parent.mkdir(exist_ok=True)
+        # Named after its contents, so that it replaces no other.
+        path = f"weights/{file_name(name)}-{hashlib.sha256(record.weights).hexdigest()[:8]}.pt"
+        draft = self._private / "draft"
+        (self.folder / path).parent.mkdir(exist_ok=True)
         try:
             draft.write_bytes(record.weights)
             draft.replace(self.folder / path)
@@ -168,7 +179,7 @@ def _digest(path: Path) -> str:
 
 
 def _encode(record: Record) -> bytes:
-    fields = {name: value for name, value in vars(record).items() if name != "weights"}
+    fields = {k: v for k, v in vars(record).items() if v and k not in ("weights", "traceback")}
     return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
 
 

@@ -13,7 +13,15 @@ from nesybench.errors import InputError
 from nesybench.runs import cluster
 from nesybench.runs.dispatch import Worker, dispatch
 from nesybench.runs.monitor import Monitor
-from nesybench.runs.plan import Run, arrange, make_setup, pair_up, read_seeds, read_shard
+from nesybench.runs.plan import (
+    Run,
+    arrange,
+    make_setup,
+    pair_up,
+    plugin_images,
+    read_seeds,
+    read_shard,
+)
 from nesybench.runs.plugins import Plugins
 from nesybench.runs.process import ProcessWorker
 from nesybench.runs.record import Record
@@ -103,8 +111,9 @@ def _plan(source: str | Path, options: Options) -> tuple[str, list[Run]]:
     setup = make_setup(options.device, options.backend, options.precision, options.save_weights)
     data_dir = Path(options.data_dir).expanduser().resolve() if options.data_dir else None
     cells = pair_up(tasks, registry.split_modules(modules) if isinstance(modules, str) else modules)
+    images = {task.name: plugin_images(task, data_dir) for task in tasks}
     return suite.name, [
-        Run(task, method, seed, setup, data_dir)
+        Run(task, method, seed, setup, data_dir, images=images[task.name])
         for (task, method), seed in arrange(cells, seeds, shard)
     ]
 
