@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from nesybench.engine.checks import deferred_checks
-from nesybench.errors import InputError
+from nesybench.errors import InputError, Unsupported
 from nesybench.logic import Spec
 from nesybench.modules import LogicModule, PredicateLayer
+from nesybench.registry import create_module
 
 type Call = Callable[[], object]
 
@@ -131,3 +132,44 @@ def time_calls[K: Hashable](
             if finished * best[key] < seconds or finished < 2:
                 best[key] = min(best[key], timed(call, ceil(seconds / _ROUNDS / best[key])))
     return best
+
+
+@dataclass(frozen=True)
+class Timing:
+    """`value_ms` is the forward pass without gradients, `step_ms` the loss and its gradient."""
+
+    module: str
+    status: str = "ok"
+    backend: str | None = None
+    gates_per_instant: int | None = None
+    compile_seconds: float | None = None
+    value_ms: float | None = None
+    step_ms: float | None = None
+    reason: str | None = None
+
+
+def time_module(name: str, spec: Spec, batch: Batch, backend: str | None = None) -> Timing:
+    """Build a registered module and time its eager calls. Only bad input raises."""
+    device = batch.traces.device
+    try:
+        start = time.perf_counter()
+        module = create_module(name, spec, backend).to(device)
+        step = logic_step(module, batch, backend=backend)
+        step()
+        first = time.perf_counter() - start
+        calls = {"value": logic_step(module, batch, False, backend), "step": step}
+        seconds = time_calls(calls, 0.1, device)
+    except InputError:
+        raise
+    except Unsupported as error:
+        return Timing(name, "unsupported", reason=str(error))
+    except Exception as error:
+        return Timing(name, "failed", reason=repr(error))
+    return Timing(
+        name,
+        backend=module.backend,
+        gates_per_instant=module.gates_per_instant,
+        compile_seconds=max(first - seconds["step"], 0.0),
+        value_ms=seconds["value"] * 1e3,
+        step_ms=seconds["step"] * 1e3,
+    )
