@@ -44,10 +44,17 @@ def real_instants(traces: Tensor, lengths: Tensor) -> Tensor:
 
 def clean(traces: Tensor, lengths: Tensor) -> Tensor:
     """The traces with zeros for padding, after checking their lengths and values."""
-    padded = torch.where(real_instants(traces, lengths)[..., None], traces, 0.0)
-    values = padded.detach()
-    bad_lengths = (lengths < 1) | (lengths > traces.shape[1])
-    if report(bad_lengths.any() | (values.clamp(0, 1) != values).any()):
+    time = traces.shape[1]
+    # Only a CPU can look at the lengths without waiting. A copy costs far less than a mask.
+    if traces.is_cpu and bool((lengths == time).all()):
+        padded = traces.clone()
+    else:
+        padded = torch.where(real_instants(traces, lengths)[..., None], traces, 0.0)
+    fault = (lengths.clamp(1, time) != lengths).any()
+    if padded.numel():
+        least, most = padded.detach().aminmax()
+        fault = fault | ~((least >= 0) & (most <= 1))
+    if report(fault):
         raise explain(traces, lengths)
     return padded
 

@@ -22,18 +22,24 @@ class Compiled(Reference, ABC):
             raise NotImplementedError(f"it takes float32 and float64, not {like.dtype}")
 
     @abstractmethod
-    def forward(self, traces: Tensor, lengths: Tensor, keep: bool) -> tuple[Tensor, Any]:
+    def forward(self, traces: Tensor, lengths: Tensor, keep: bool) -> tuple[Tensor, Tensor]:
         """The outputs, and with `keep` the tape that `backward` needs."""
 
     @abstractmethod
-    def backward(self, traces: Tensor, lengths: Tensor, tape: Any, gradients: Tensor) -> Tensor:
+    def backward(self, traces: Tensor, lengths: Tensor, tape: Tensor, gradients: Tensor) -> Tensor:
         """The traces' gradient, given that of the outputs."""
 
     @abstractmethod
     def cross_entropy(
         self, traces: Tensor, lengths: Tensor, labels: Tensor, keep: bool
-    ) -> tuple[Tensor, Tensor | None]:
-        """The first output's loss, and with `keep` its gradient."""
+    ) -> tuple[Tensor, *tuple[Tensor | None, ...]]:
+        """The first output's loss, and with `keep` the tensors that `loss_gradient` needs."""
+
+    def loss_gradient(
+        self, traces: Tensor, lengths: Tensor, kept: list[Tensor], factor: Tensor
+    ) -> Tensor:
+        """The loss's gradient times `factor`, for a back end that kept the gradient itself."""
+        return kept[0] * factor
 
     def outputs(self, traces: Tensor, lengths: Tensor) -> Tensor:
         if traces.requires_grad and torch.is_grad_enabled():
@@ -58,18 +64,18 @@ def _with_graph(outputs: Tensor, traces: Tensor, gradients: Tensor) -> Tensor:
 class _Outputs(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, kernels: Compiled, traces: Tensor, lengths: Tensor) -> Tensor:
-        outputs, ctx.tape = kernels.forward(traces.detach().contiguous(), lengths, True)
+        outputs, tape = kernels.forward(traces.detach().contiguous(), lengths, True)
         ctx.kernels = kernels
-        ctx.save_for_backward(traces, lengths)
+        ctx.save_for_backward(traces, lengths, tape)
         return outputs
 
     @staticmethod
     def backward(ctx: Any, gradients: Tensor) -> tuple[None, Tensor, None]:
-        traces, lengths = ctx.saved_tensors
+        traces, lengths, tape = ctx.saved_tensors
         if torch.is_grad_enabled():
             result = _with_graph(Reference.outputs(ctx.kernels, traces, lengths), traces, gradients)
         else:
-            given = traces.detach().contiguous(), lengths, ctx.tape, gradients.contiguous()
+            given = traces.detach().contiguous(), lengths, tape, gradients.contiguous()
             result = ctx.kernels.backward(*given)
         return None, result, None
 
@@ -81,15 +87,15 @@ class _Loss(torch.autograd.Function):
     def forward(
         ctx: Any, kernels: Compiled, traces: Tensor, lengths: Tensor, labels: Tensor
     ) -> Tensor:
-        loss, slopes = kernels.cross_entropy(traces.detach().contiguous(), lengths, labels, True)
+        loss, *kept = kernels.cross_entropy(traces.detach().contiguous(), lengths, labels, True)
         ctx.kernels = kernels
-        ctx.save_for_backward(traces, lengths, labels, slopes)
+        ctx.save_for_backward(traces, lengths, labels, *kept)
         return loss
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, None, None]:
-        traces, lengths, labels, slopes = ctx.saved_tensors
+        traces, lengths, labels, *kept = ctx.saved_tensors
         if torch.is_grad_enabled():
             loss = Reference(ctx.kernels.program, traces).loss(traces, lengths, labels)
             return None, _with_graph(loss, traces, gradient), None, None
-        return None, slopes * gradient, None, None
+        return None, ctx.kernels.loss_gradient(traces, lengths, kept, gradient), None, None

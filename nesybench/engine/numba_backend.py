@@ -40,23 +40,30 @@ class Runner(Compiled):
     def _derivative(self) -> Code:
         return backward_code(self.program, self._kept)
 
-    def forward(self, traces: Tensor, lengths: Tensor, keep: bool) -> tuple[Tensor, Array]:
+    def forward(self, traces: Tensor, lengths: Tensor, keep: bool) -> tuple[Tensor, Tensor]:
         outputs, tape = self._forward(traces, lengths, keep)
-        return torch.from_numpy(outputs), tape
+        return torch.from_numpy(outputs), torch.from_numpy(tape)
 
-    def backward(self, traces: Tensor, lengths: Tensor, tape: Array, gradients: Tensor) -> Tensor:
-        return self._backward(traces, lengths, tape, gradients.numpy())
+    def backward(self, traces: Tensor, lengths: Tensor, tape: Tensor, gradients: Tensor) -> Tensor:
+        return self._backward(traces, lengths, tape.numpy(), gradients.numpy())
 
     def cross_entropy(
         self, traces: Tensor, lengths: Tensor, labels: Tensor, keep: bool
-    ) -> tuple[Tensor, Tensor | None]:
+    ) -> tuple[Tensor, Tensor, Tensor]:
         outputs, tape = self._forward(traces, lengths, keep)
         slopes = np.zeros(outputs.shape, outputs.dtype)
         loss = kernels.cross_entropy(outputs, labels.numpy(), slopes)
         if math.isnan(loss):
             cross_entropy(torch.from_numpy(outputs[:, 0]), labels)  # reports the cause
-        gradient = self._backward(traces, lengths, tape, slopes) if keep else None
-        return torch.from_numpy(np.array(loss, outputs.dtype)), gradient
+        result = np.array(loss, outputs.dtype)
+        return torch.from_numpy(result), torch.from_numpy(tape), torch.from_numpy(slopes)
+
+    def loss_gradient(
+        self, traces: Tensor, lengths: Tensor, kept: list[Tensor], factor: Tensor
+    ) -> Tensor:
+        # Scaling the outputs' slopes spares a second tensor of the traces' size.
+        tape, slopes = kept
+        return self._backward(traces, lengths, tape.numpy(), slopes.numpy() * factor.item())
 
     def _forward(self, traces: Tensor, lengths: Tensor, keep: bool) -> tuple[Array, Array]:
         values = traces.numpy()
@@ -66,7 +73,8 @@ class Runner(Compiled):
             # The kernels copy whole vectors, so they may reach one past the end.
             tape = np.empty(batch * time * len(self._kept) + VECTOR_BYTES, tape.dtype)
         outputs = np.zeros((batch, len(self.program.outputs)), tape.dtype)
-        good = kernels.forward(*self._given(code, batch), values, lengths.numpy(), outputs, tape)
+        given = self._given(code, batch, keep)
+        good = kernels.forward(*given, values, lengths.numpy(), outputs, tape)
         if not good and report(torch.tensor(True)):
             raise explain(traces, lengths)
         return outputs, tape if good else self._no_tape
@@ -74,12 +82,16 @@ class Runner(Compiled):
     def _backward(self, traces: Tensor, lengths: Tensor, tape: Array, gradients: Array) -> Tensor:
         result = np.zeros(traces.shape, tape.dtype)
         if len(tape):  # empty after a fault that was only flagged, when the lengths may be bad
-            given = self._given(self._derivative, len(result))
+            given = self._given(self._derivative, len(result), True)
             kernels.backward(*given, lengths.numpy(), gradients, tape, result)
         return torch.from_numpy(result)
 
-    def _given(self, code: Code, batch: int) -> tuple[Array, Array, Array, bool, Array, int]:
+    def _given(
+        self, code: Code, batch: int, taped: bool
+    ) -> tuple[Array, Array, Array, bool, Array, int]:
         """A kernel's first arguments. Each call has its own slots, so threads may share a scan."""
         dtype = self._no_tape.dtype
-        lanes = kernels.block_lanes(batch, code.slots, dtype.itemsize)
+        # The tape is laid out by block, so both passes must cut the batch alike.
+        slots = max(self._taping.slots, self._derivative.slots) if taped else code.slots
+        lanes = kernels.block_lanes(batch, slots, dtype.itemsize)
         return *code.arguments, np.zeros(code.slots * lanes + VECTOR_BYTES, dtype), lanes

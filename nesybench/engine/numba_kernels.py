@@ -240,6 +240,17 @@ def block_lanes(batch: int, slots: int, itemsize: int) -> int:
 
 
 @jit
+def _locate(
+    places: Any, ends: Any, count: int, step: int, reverse: bool, time: int, inputs: int
+) -> None:
+    """Where each lane's instant lies in its block. A trace that has ended stays at its last."""
+    for lane in range(count):
+        last = ends[lane] - 1
+        instant = max(last - step, 0) if reverse else min(step, last)
+        places[lane] = (lane * time + instant) * inputs
+
+
+@jit
 def forward(
     code: Array,
     start: Array,
@@ -262,15 +273,16 @@ def forward(
     read, kept, width = table[0], table[1], outputs.shape[1]
     columns, saved, results = _flat(table, 2), _flat(table, 2 + read), _flat(table, 2 + read + kept)
     slots = _flat(scratch, -np.intp(scratch.ctypes.data) % VECTOR_BYTES // scratch.itemsize)
+    offsets = np.empty(lanes, np.intp)
     good = True
     for first in range(0, batch, lanes):
         count = min(lanes, batch - first)
         ends = _flat(lengths, first)
-        steps = 1
+        shortest, steps = time, 1
         for lane in range(count):
             if not 1 <= ends[lane] <= time:
                 return False
-            steps = max(steps, ends[lane])
+            shortest, steps = min(shortest, ends[lane]), max(steps, ends[lane])
             values = _flat(traces, (first + lane) * time * inputs)
             for at in range(ends[lane] * inputs):
                 good &= (values[at] >= 0) & (values[at] <= 1)
@@ -281,18 +293,18 @@ def forward(
             for lane in range(lanes):
                 slots[slot * lanes + lane] = value
         for step in range(steps):
-            for lane in range(count):
-                if step < ends[lane]:
-                    instant = ends[lane] - 1 - step if reverse else step
-                    values = _flat(traces, ((first + lane) * time + instant) * inputs)
-                    for index in range(read):
-                        slots[index * lanes + lane] = values[columns[index]]
+            places = _flat(offsets, 0)
+            _locate(places, ends, count, step, reverse, time, inputs)
+            for index in range(read):
+                values = _flat(traces, first * time * inputs + columns[index])
+                for lane in range(count):
+                    slots[index * lanes + lane] = values[places[lane]]
             if len(tape):
                 page = _flat(tape, (first * time + step * count) * kept)
                 for index in range(kept):
                     _copy(page, index * count, slots, saved[index] * lanes, count)
             _execute(_flat(code, 0), len(code), slots, lanes)
-            for lane in range(count):
+            for lane in range(count if step + 1 >= shortest else 0):
                 if step + 1 == ends[lane]:
                     row = _flat(outputs, (first + lane) * width)
                     for index in range(width):
@@ -322,18 +334,19 @@ def backward(
     read, kept, carries, width = table[0], table[1], table[2], gradients.shape[1]
     columns, sources, seeds = _flat(table, 3), _flat(table, 3 + read), _flat(table, 3 + 2 * read)
     slots = _flat(scratch, -np.intp(scratch.ctypes.data) % VECTOR_BYTES // scratch.itemsize)
+    offsets = np.empty(lanes, np.intp)
     for first in range(0, batch, lanes):
         count = min(lanes, batch - first)
         ends = _flat(lengths, first)
-        steps = 1
+        shortest, steps = time, 1
         for lane in range(count):
-            steps = max(steps, ends[lane])
+            shortest, steps = min(shortest, ends[lane]), max(steps, ends[lane])
         for slot in range(len(start)):
             value = start[slot]
             for lane in range(lanes):
                 slots[slot * lanes + lane] = value
         for step in range(steps - 1, -1, -1):
-            for lane in range(count):
+            for lane in range(count if step + 1 >= shortest else 0):
                 if step + 1 == ends[lane]:
                     for slot in range(kept, kept + carries):
                         slots[slot * lanes + lane] = 0
@@ -344,12 +357,14 @@ def backward(
             for index in range(kept):
                 _copy(slots, index * lanes, page, index * count, count)
             _execute(_flat(code, 0), len(code), slots, lanes)
-            for lane in range(count):
-                if step < ends[lane]:
-                    instant = ends[lane] - 1 - step if reverse else step
-                    values = _flat(result, ((first + lane) * time + instant) * inputs)
-                    for index in range(read):
-                        values[columns[index]] = slots[sources[index] * lanes + lane]
+            # A lane past its trace's end writes where its real last step will overwrite it.
+            places = _flat(offsets, 0)
+            _locate(places, ends, count, step, reverse, time, inputs)
+            for index in range(read):
+                values = _flat(result, first * time * inputs + columns[index])
+                source = sources[index] * lanes
+                for lane in range(count):
+                    values[places[lane]] = slots[source + lane]
 
 
 @jit
