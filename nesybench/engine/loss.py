@@ -29,7 +29,7 @@ def cross_entropy(values: Tensor, labels: Tensor) -> Tensor:
         for label in given[targets != given][:1].tolist():
             raise InputError(f"labels must be from 0 to 1, not {label}")
         raise FloatingPointError("the module returned NaN")
+    # Not `clamp`: whether that passes a gradient at exactly 0 or 1 depends on torch's version.
+    bounded = values.masked_fill(values < 0, 0).masked_fill(values > 1, 1)
     # A NaN that was only flagged must not reach torch, whose check would end the GPU's context.
-    return nn.functional.binary_cross_entropy(
-        values.clamp(0, 1).nan_to_num(0.5), targets.nan_to_num(0.5)
-    )
+    return nn.functional.binary_cross_entropy(bounded.nan_to_num(0.5), targets.nan_to_num(0.5))
