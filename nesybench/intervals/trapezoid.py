@@ -95,7 +95,7 @@ def containment(outer: Trapezoid, inner: Trapezoid, beta: Beta) -> Tensor:
         (base + base.lerp(plateau, height))
         - _twice_mean_excess(left_foot, left_foot.lerp(left_top, height))
         - _twice_mean_excess(right_foot, right_foot.lerp(right_top, height))
-    )
+    ).clamp_min(0)  # far apart it is hugely negative, and its quotient's gradient would overflow
     # An interval of no area is the limit of ever shorter ones: outer's height at that point.
     point = base <= NEGLIGIBLE
     share = torch.where(point, 1, common / torch.where(point, 1, base + plateau))
