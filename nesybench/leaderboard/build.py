@@ -1,6 +1,7 @@
 """Write every output for a set of results files."""
 
 import os
+import re
 from pathlib import Path
 
 from nesybench.errors import InputError
@@ -36,10 +37,21 @@ def build_leaderboard(results: Paths, out: str | Path) -> list[Board]:
         files[out / "figures" / f"{plot.name}.pdf"] = plot.pdf
     if clash := {path.resolve() for path in files} & {path.resolve() for path in inputs}:
         raise InputError(f"{min(clash)} would be overwritten; choose another output folder")
+    stale = _earlier_figures(out) - files.keys()
     for path, content in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
+    for path in stale:
+        path.unlink(missing_ok=True)
     return boards
+
+
+def _earlier_figures(out: Path) -> set[Path]:
+    """The figures of the last build in this folder, known by its Markdown's links to them."""
+    report = out / "leaderboard.md"
+    text = report.read_text(encoding="utf-8", errors="replace") if report.is_file() else ""
+    names = re.findall(r"^!\[.*\]\(figures/([a-z0-9-]+_[a-z0-9-]+)\.svg\)$", text, re.MULTILINE)
+    return {out / "figures" / f"{name}.{kind}" for name in names for kind in ("svg", "pdf")}
 
 
 def _public_names(inputs: list[Path]) -> dict[str, str]:

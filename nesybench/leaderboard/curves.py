@@ -10,8 +10,7 @@ from nesybench.errors import InputError
 from nesybench.leaderboard.entries import Entry
 from nesybench.leaderboard.rows import Row, grouped
 from nesybench.leaderboard.statistics import Floats
-
-RUNS_FILE = "runs.jsonl"
+from nesybench.results import JOURNAL_FILE
 
 _IDENTITY = (
     *("suite", "task", "module", "seed", "status", "task_hash", "module_hash"),
@@ -23,7 +22,7 @@ type Curves = dict[tuple[str, ...], dict[str, Floats]]
 
 def read_curves(results_files: Iterable[Path]) -> Curves:
     curves: Curves = {}
-    for path in sorted({file.with_name(RUNS_FILE) for file in results_files}):
+    for path in sorted({file.with_name(JOURNAL_FILE) for file in results_files}):
         if not path.is_file():
             continue
         with path.open("rb") as lines:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import matplotlib as mpl
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -29,8 +29,8 @@ _SETTINGS: Any = {
     "axes.spines.right": False,
     "axes.grid": True,
     "grid.color": "#e6e6e6",
-    "lines.linewidth": 1.4,
-    "lines.markersize": 4,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 6,
     "text.parse_math": False,  # a $ in a name is a dollar sign
     "text.usetex": False,
     "svg.fonttype": "none",
@@ -38,7 +38,7 @@ _SETTINGS: Any = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
 
-_PATH = re.compile(rb'<path (id="\w+" )?d="[^"]*"')
+_TAG = re.compile(rb"(?:\n *)?<[^?!][^>]*>")
 
 # In inches. A fixed layout is several times quicker than one that measures every label.
 WIDTH, LEFT, RIGHT, GAP_ACROSS, GAP_DOWN, TOP, BOTTOM = 9.0, 0.75, 0.2, 0.78, 0.76, 0.32, 0.55
@@ -46,19 +46,23 @@ LEGEND_LINE, LEGEND_LETTER = 0.19, 0.066
 
 
 def module_style(position: int) -> Style:
-    """Colour, dashes and marker all vary, so that no reader depends on colour alone."""
+    """Colour, dashes and marker all vary, so that no reader depends on colour alone.
+
+    Markers are hollow because good modules often coincide, and would hide each other.
+    """
     lap, colour = divmod(position, len(COLOURS))
     return {
         "color": COLOURS[colour],
         "linestyle": DASHES[lap % len(DASHES)],
         "marker": MARKERS[(colour + 2 * lap) % len(MARKERS)],
-        "fillstyle": "none" if lap % 2 else "full",
+        "fillstyle": "none",
     }
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    with mpl.rc_context(_SETTINGS), warnings.catch_warnings():
+    """Ignores the user's matplotlibrc, so that everybody builds the same files."""
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         # An SVG keeps such text, for the reader's own fonts to draw.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
@@ -83,7 +87,7 @@ def panels(
             (left / WIDTH, 1 - (top + height) / total, width / WIDTH, height / total)
         )
         panel.xaxis.set_label_coords(0.5, -0.28 / height)
-        panel.yaxis.set_label_coords(-0.46 / width, 0.5)
+        panel.yaxis.set_label_coords(-0.53 / width, 0.5)
         axes.append(panel)
     handles = [Line2D([], [], **style) for style in legend.values()]
     figure.legend(handles, labels, loc="lower center", ncols=across, frameon=False, handlelength=3)
@@ -108,10 +112,12 @@ def render(figure: Figure) -> tuple[bytes, bytes]:
     """SVG and PDF, without dates, so that the same rows give the same bytes."""
     svg, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return _PATH.sub(_shorter, svg.getvalue()), pdf.getvalue()
+    figure.savefig(
+        pdf, format="pdf", metadata={"CreationDate": None, "Creator": None, "Producer": None}
+    )
+    return _TAG.sub(_shorter, svg.getvalue()), pdf.getvalue()
 
 
-def _shorter(path: re.Match[bytes]) -> bytes:
-    """Hundredths of a point are fine enough, and the files are kept in repositories."""
-    return b" ".join(re.sub(rb"(\.\d\d)\d+", rb"\1", path[0]).split())
+def _shorter(tag: re.Match[bytes]) -> bytes:
+    """The files are kept in repositories: drop indents, groups' names and thousandths of points."""
+    return b" ".join(re.sub(rb'(\.\d\d)\d+|(<g) id="\w+"', rb"\1\2", tag[0]).split())

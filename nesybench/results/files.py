@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RESULTS_FILE = "results.csv"
+JOURNAL_FILE = "runs.jsonl"
 
 type Paths = str | Path | Iterable[str | Path]
 
