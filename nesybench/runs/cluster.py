@@ -6,7 +6,6 @@ just as it does locally, and the death of an actor is the cluster's fault and wo
 
 import math
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,31 +29,33 @@ def connected(address: str) -> Iterator[None]:
     """Join the cluster at `address`, or start a private one for "local"."""
     if find_spec("ray") is None:
         raise InputError("running on Ray needs the extra: pip install 'nesybench[ray]'")
-    if address == LOCAL:
-        # Despite its name this works on Linux too. Without it Ray listens on the network, and
-        # learns its own address from a socket aimed at a public server. It is read at import.
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-        if "ray" in sys.modules:
-            sys.modules["ray"]._private.ray_constants.ENABLE_RAY_CLUSTER = False
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     import ray
 
     if ray.is_initialized():
         raise InputError("this process is already connected to Ray; call ray.shutdown() first")
-    try:
-        if address == LOCAL:
-            # With the dashboard and usage statistics both off, Ray's API server still asks three
-            # clouds' metadata services where it is. No option stops it, and nothing here needs it.
-            with mock.patch("ray._private.node.Node.start_api_server"):
+    # Unless "clusters" are off, Ray learns its own address from a socket aimed at a public server,
+    # and a private cluster listens on the network. A driver that joins a cluster takes its address
+    # from its node. The variable, for Ray's own processes, works on Linux too.
+    quiet = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    with (
+        mock.patch.dict(os.environ, quiet),
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        # With the dashboard and usage statistics both off, Ray's API server still asks three
+        # clouds' metadata services where it is. No option stops it, and nothing here needs it.
+        mock.patch("ray._private.node.Node.start_api_server"),
+    ):
+        try:
+            if address == LOCAL:
+                # Looking for TPUs would be another call to a metadata service.
                 ray.init(LOCAL, include_dashboard=False, num_cpus=cores(), resources={"TPU": 0})
-        else:
-            ray.init(address)
-    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
-        raise InputError(f"can't use the Ray cluster at {address!r}: {error}") from error
-    try:
-        yield
-    finally:
-        ray.shutdown()
+            else:
+                ray.init(address)
+        except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+            raise InputError(f"can't use the Ray cluster at {address!r}: {error}") from error
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 def share_cluster(device: str, jobs: int | None, threads: int) -> tuple[int, float]:

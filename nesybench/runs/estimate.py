@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nesybench.runs.plan import Run
+from nesybench.runs.record import Record
 
 
 @dataclass
@@ -28,7 +29,9 @@ class Estimate:
             self._remaining[run.cell] += 1
             self._examples[run.cell] = run
 
-    def observe(self, run: Run, seconds: float) -> None:
+    def observe(self, run: Run, record: Record) -> None:
+        # Compiling is mostly paid once, by the first runs.
+        seconds = max(0.0, record.seconds - (record.row.get("compile_seconds") or 0.0))
         for kind in _kinds(run):
             self._paces[kind].seconds += seconds
             self._paces[kind].images += _images(run)

@@ -70,7 +70,7 @@ class Monitor:
         if record is None:
             return
         if record.status == "ok":
-            self.estimate.observe(run, record.seconds)
+            self.estimate.observe(run, record)
         # One traceback a module is enough to debug it; failures.log has them all.
         if record.traceback and run.method.label not in self._traced:
             self._traced.add(run.method.label)

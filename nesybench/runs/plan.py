@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from nesybench import registry, training
 from nesybench.engine import BACKENDS
 from nesybench.errors import InputError, unknown
@@ -159,7 +161,7 @@ def read_seeds(seeds: int | str | Sequence[int]) -> Sequence[int]:
         if not (found := re.fullmatch(r"(\d{1,12})(?:\.\.(\d{1,12}))?", seeds.strip())):
             raise InputError(f"seeds must be a count or a range such as 100..104, not {seeds!r}")
         seeds = range(int(found[1]), int(found[2]) + 1) if found[2] else int(found[1])
-    listed = range(seeds) if isinstance(seeds, int) else seeds
+    listed = range(seeds) if isinstance(seeds, int | np.integer) else seeds
     if not 1 <= len(listed) <= MAX_RUNS:
         raise InputError(f"there must be 1 to {MAX_RUNS:,} seeds, not {len(listed):,}")
     if not all(0 <= seed <= MAX_SEED for seed in listed):

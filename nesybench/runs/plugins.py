@@ -1,7 +1,7 @@
 """Carries the caller's plugins into a worker process."""
 
 import pickle
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,9 @@ from nesybench import registry
 from nesybench.errors import InputError
 from nesybench.runs.plan import Run
 
-_OFFERS = {
+type Need = tuple[str, str]
+
+_OFFERS: dict[str, Callable[[], dict[str, Any]]] = {
     "module": registry.modules,
     "perception": registry.perceptions,
     "image set": registry.image_sets,
@@ -27,36 +29,47 @@ class Plugins:
     """
 
     files: list[Path]
-    pickles: dict[tuple[str, str], bytes]
+    pickles: dict[Need, bytes]
+    hashes: dict[Need, str]
 
     @classmethod
-    def needed_by(cls, runs: Iterable[Run]) -> Plugins:
-        needed = set()
-        for run in runs:
-            needed |= {("module", run.method.name), ("perception", run.task.perception)}
-            needed |= {("image set", stream.images) for stream in run.task.streams}
-        pickles = {
-            (kind, name): _pickled(kind, name, thing)
+    def needed_by(cls, runs: Sequence[Run]) -> Plugins:
+        needed = {need for run in runs for need in needs(run)}
+        things = {
+            (kind, name): thing
             for kind, offers in _OFFERS.items()
             for name, thing in offers().items()
             if (kind, name) in needed
         }
-        return cls(registry.plugin_files(), pickles)
+        pickles = {need: _pickled(*need, thing) for need, thing in things.items()}
+        hashes = {need: registry.source_hash(thing) for need, thing in things.items()}
+        hashes |= {("module", run.method.name): run.method.hash for run in runs}
+        return cls(registry.plugin_files(), pickles, hashes)
 
-    def install(self) -> dict[str, str]:
-        """Load the plugins here. Returns the source hash of each module that came from a file."""
-        for file in self.files:
+    def install(self) -> dict[Need, str]:
+        """Load the plugins here. Returns why each thing can't be used, for those that can't."""
+        for file in filter(Path.is_file, self.files):
             registry.load_plugin(file)
-        found: dict[str, Any] = {kind: offers() for kind, offers in _OFFERS.items()}
+        found = {kind: offers() for kind, offers in _OFFERS.items()}
         copies: dict[str, dict[str, Any]] = {kind: {} for kind in _OFFERS}
-        hashes = {}
+        problems = {}
         for (kind, name), pickled in self.pickles.items():
             if name not in found[kind]:
-                copies[kind][name] = pickle.loads(pickled)
-            elif kind == "module":
-                hashes[name] = registry.source_hash(found[kind][name])
+                try:
+                    copies[kind][name] = pickle.loads(pickled)
+                except Exception as error:
+                    problems[kind, name] = f"a worker could not load {kind} {name!r}: {error}"
+            elif registry.source_hash(found[kind][name]) != self.hashes[kind, name]:
+                problems[kind, name] = (
+                    f"{kind} {name!r} was edited after the command began, or differs on this worker"
+                )
         registry.register(_Copies(copies))
-        return hashes
+        return problems
+
+
+def needs(run: Run) -> set[Need]:
+    image_sets = (("image set", stream.images) for stream in run.task.streams)
+    return {("module", run.method.name), ("perception", run.task.perception), *image_sets}
 
 
 def _pickled(kind: str, name: str, thing: object) -> bytes:

@@ -16,6 +16,7 @@ from nesybench.runs.plan import Run
 from nesybench.runs.plugins import Plugins
 from nesybench.runs.record import Record
 
+_EXIT_SECONDS = 10
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -115,6 +116,9 @@ class ProcessWorker:
     def _cause_of_death(self, started: float | None) -> str:
         limit = self._time_limit
         late = limit and started and time.monotonic() - started >= limit
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
+        self._kill()  # a module may have closed the pipe and lived on
         status = self._process.wait()
         if late:
             return f"passed the time limit of {limit:g} s"

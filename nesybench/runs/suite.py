@@ -94,7 +94,7 @@ def carry_out(suite: str | Path, options: Options, console: Console) -> tuple[li
             with Monitor(pending, len(workers), console) as monitor:
                 for run in runs:
                     if (record := _reusable(store, run)) and record.status == "ok":
-                        monitor.estimate.observe(run, record.seconds)
+                        monitor.estimate.observe(run, record)
                 dispatch(pending, workers, _Bookkeeper(store, monitor))
     _warn_of_old_sources(store, runs, console)
     return [record for run in runs if (record := store.find(run.key))], store.table

@@ -14,7 +14,7 @@ from rich.console import Console
 from nesybench import registry, training
 from nesybench.engine import BACKENDS
 from nesybench.errors import InputError
-from nesybench.results import ACCURACIES
+from nesybench.results import ACCURACIES, JOURNAL_FILE
 from nesybench.runs.dispatch import dispatch
 from nesybench.runs.monitor import Monitor
 from nesybench.runs.plan import Method, Run, make_setup
@@ -23,7 +23,6 @@ from nesybench.runs.process import ProcessWorker
 from nesybench.runs.provenance import provenance
 from nesybench.runs.record import Record
 from nesybench.runs.resources import cores, gpu_of_each, gpus, share_machine
-from nesybench.runs.store import JOURNAL_FILE
 from nesybench.runs.verify_claims import ROUNDING, Check, Claim, alike, differences
 from nesybench.runs.verify_stored import CIRCUMSTANCES, NAMES
 
@@ -117,7 +116,7 @@ def _run(claim: Claim, methods: dict[str, Method], device: str | None, data: Pat
             f"version {row['module_version']}"
         )
     device = device or ("cuda" if row["device"] == "cuda" and gpus() else "cpu")
-    # Only on its own machine is a thread count worth more threads than cores.
+    # More threads than cores are slow, and worth it only where they can make a replay exact.
     most = (os.cpu_count() or 1) if row["machine"] == provenance("cpu")["machine"] else cores()
     setup = make_setup(device, None, row["precision"] or "float32")
     run = Run(claim.task, method, row["seed"], setup, data, min(row["threads"] or 1, most))

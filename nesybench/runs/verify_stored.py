@@ -7,9 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
-from nesybench.results import ACCURACIES, TIMES
+from nesybench.results import ACCURACIES, JOURNAL_FILE, TIMES
 from nesybench.runs.record import Record, Row
-from nesybench.runs.store import JOURNAL_FILE, _decode
+from nesybench.runs.store import _decode
 from nesybench.runs.verify_claims import ROUNDING, Check, Claim, alike, differences
 
 NAMES = ("suite", "task", "settings", "module", "seed")
@@ -21,7 +21,9 @@ CIRCUMSTANCES = (
 _STORED = (
     *("status", *ACCURACIES, *TIMES, "epochs", "gates_per_instant"),
     *("task_hash", "data_hash", "module_hash", "data_seed", "training_seed"),
+    *("device", "threads", "jobs", "backend", "captured", "precision"),
 )
+_CURVE_ROUNDING = 5e-5  # curves are stored to four digits
 
 
 def check_rows(claims: Sequence[Claim]) -> None:
@@ -45,8 +47,12 @@ def check_rows(claims: Sequence[Claim]) -> None:
 def _contradictions(row: Row) -> Iterator[str]:
     yield from differences(row, {"training_seed": row["seed"]}, "the column seed")
     plain, permuted = row["image_accuracy"], row["permuted_image_accuracy"]
-    if plain is not None and permuted is not None and permuted < plain - 2 * ROUNDING:
+    if plain is None or permuted is None:
+        return
+    if permuted < plain - 2 * ROUNDING:
         yield "image_accuracy is above permuted_image_accuracy, which is its upper bound"
+    elif row["shortcut"] == "none" and permuted > plain + 2 * ROUNDING:
+        yield "permuted_image_accuracy is above image_accuracy, though the task has no shortcut"
 
 
 def check_stored(claims: Sequence[Claim], notify: Callable[[str], None]) -> None:
@@ -112,7 +118,7 @@ def _curve_faults(row: Row, record: Record) -> Iterator[str]:
             raise ValueError(name)
         yield from differences(row, {"epochs": len(curve)}, f"the {name} curve")
         if name in ACCURACIES:
-            yield from differences(row, {name: curve[-1]}, "its curve's last epoch")
+            yield from differences(row, {name: curve[-1]}, "its curve", _CURVE_ROUNDING)
 
 
 def _confusion_faults(claim: Claim, record: Record) -> Iterator[str]:

@@ -13,8 +13,10 @@ import threading
 from queue import SimpleQueue
 from typing import Any, BinaryIO
 
-from nesybench.errors import InputError
+import torch
+
 from nesybench.runs.execute import execute
+from nesybench.runs.plugins import needs
 
 
 def main() -> None:
@@ -31,19 +33,15 @@ def main() -> None:
         pickle.dump((kind, content), replies)
         replies.flush()
 
-    try:
-        hashes, problem = inbox.get().install(), ""
-    except (InputError, ImportError, AttributeError) as error:
-        hashes, problem = {}, f"a worker could not load the plugins: {error}"
+    problems = inbox.get().install()
+    # The first optimiser imports much of torch, which must not count against a run's time limit.
+    torch.optim.Adam([torch.zeros(1)])
     # The collector would otherwise walk all of torch's objects again and again.
     gc.freeze()
     while True:
         run = inbox.get()
-        if problem:
-            record = run.record().stopped("failed", problem)
-        elif hashes.get(run.method.name, run.method.hash) != run.method.hash:
-            edited = "the module's source was edited after the command began, or differs here"
-            record = run.record().stopped("failed", edited)
+        if unusable := problems.keys() & needs(run):
+            record = run.record().stopped("failed", problems[min(unusable)])
         else:
             record = execute(run, lambda r: send("started", r), lambda n: send("epoch", n))
         send("finished", record)

@@ -1,0 +1,1 @@
+from support.running import project, start, trained  # noqa: F401
