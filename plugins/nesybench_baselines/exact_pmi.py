@@ -15,7 +15,7 @@ from nesybench_baselines.exact import IMPOSSIBLE, Exact, widened
 
 
 class ExactPMI(Exact):
-    """`noise` is the share of labels taken to be flipped: the other label's likelihood gets it."""
+    """`noise` is the share of labels taken to be flipped. Above 0, both labels' likelihoods mix."""
 
     name = "exact-pmi"
 
@@ -28,7 +28,9 @@ class ExactPMI(Exact):
     def loss(self, traces: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
         weights = label_weights(labels, traces)
         if self.noise:
-            weights = weights.lerp(1 - weights, self.noise)
+            # Bayes' rule for the true label, with the batch's share of each label as the prior.
+            joint = weights.lerp(1 - weights, self.noise) * weights.mean(dim=0)
+            weights = joint / joint.sum(dim=1, keepdim=True)
         ratios = self._log_ratios(widened(traces), lengths, weights > 0)
         if self.noise:
             return -(ratios + weights.log()).logsumexp(dim=1).mean().to(traces.dtype)

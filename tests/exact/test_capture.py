@@ -2,15 +2,15 @@
 
 import pytest
 import torch
-from support.enumeration import probabilities, streams
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from nesybench import Spec, create_module
 from nesybench.engine.checks import deferred_checks
 from nesybench.modules import PredicateLayer
+from support.enumeration import probabilities, streams
 
-EXACT = ["exact", "exact-pmi", "exact-pmi(noise=0)", "exact-pmi(noise=0.1)"]
+EXACT = ["exact", "exact-pmi", "exact-pmi(noise=0.1)"]
 SPEC = Spec("G(p -> X !x0) & F y1", groups=streams(x=3, y=2), predicates={"p": "x > y"})
 
 

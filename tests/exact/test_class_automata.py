@@ -3,11 +3,11 @@ import random
 
 import numpy as np
 import pytest
-from support.enumeration import letters, streams
 
 from nesybench import Spec, Unsupported
 from nesybench.automata import ClassAutomaton, automata_of, class_automaton, factorise
 from nesybench.logic import random_formula
+from support.enumeration import letters, streams
 
 GROUPS = streams(x=3, y=2)
 PREDICATES = {"p": "x > y", "q": "x + y == 2"}

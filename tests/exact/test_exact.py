@@ -3,11 +3,11 @@ import random
 
 import pytest
 import torch
-from support.enumeration import enumerated, probabilities, streams
 from torch.testing import assert_close
 
 from nesybench import InputError, Spec, create_module
 from nesybench.logic import random_formula
+from support.enumeration import enumerated, probabilities, streams
 
 GROUPS = streams(x=3, y=2)
 PREDICATES = {"p": "x > y", "q": "x + y == 2"}
@@ -71,6 +71,20 @@ def test_the_losses_follow_their_definitions(formula, backend):
     for name, likelihood in definitions.items():
         loss = create_module(name, spec, backend).loss(traces, LENGTHS, LABELS)
         assert_same_function(loss, -likelihood.log().mean(), logits)
+
+
+def test_a_rare_label_is_more_likely_to_be_a_flipped_one():
+    spec, logits, traces = sample(FORMULAS[0])
+    mean = torch.cat([t[:n] for t, n in zip(traces, LENGTHS, strict=True)]).mean(0)
+    ratios = oracle(spec, traces) / oracle(spec, mean.expand_as(traces))
+    # One label in four is 1. So a 1 is right in 9 cases of 12, and a 0 in 27 of 28.
+    posteriors = torch.tensor([[3 / 12, 9 / 12], *[[27 / 28, 1 / 28]] * 3], dtype=torch.float64)
+    module = create_module("exact-pmi(noise=0.1)", spec)
+    loss = module.loss(traces, LENGTHS, torch.tensor([1, 0, 0, 0]))
+    assert_same_function(loss, -(posteriors * ratios).sum(1).log().mean(), logits)
+
+    plain = create_module("exact-pmi", spec).loss(traces, LENGTHS, torch.ones(4))
+    assert_same_function(module.loss(traces, LENGTHS, torch.ones(4)), plain, logits)
 
 
 def test_classes_of_one_group_exclude_each_other():

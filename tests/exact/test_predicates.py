@@ -4,11 +4,11 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from support.enumeration import letter_weights, letters, probabilities, streams
 
 from nesybench import InputError, Spec
 from nesybench.logic.predicates import parse_predicate
 from nesybench.modules import PredicateLayer
+from support.enumeration import letter_weights, letters, probabilities, streams
 
 SIZES = {"x": 4, "y": 5, "z": 3}
 MEANINGS = {
