@@ -66,7 +66,7 @@ def make_overall(tasks: Sequence[TaskResults], metric: str) -> Overall:
     elif len(placed) < len(competitors):
         summary += f" Only {len(placed)} of {len(competitors)} modules have all the runs."
     # Skipping a task earns no mention, but a module that can't take one may well lead the rest.
-    leader = next((module for module, standing in on_shared.items() if standing.rank == 1), None)
+    leader = next((module for module, there in on_shared.items() if there.strict_rank == 1), None)
     if leader and leader not in placed and all(leader in task.entries for task in tasks):
         summary += (
             f" On the {counted(len(shared), 'task')} that every module ran, {leader} "

@@ -33,12 +33,15 @@ class Standing:
     """The mean accuracy, a failed run counting as 0."""
     missing: int
     rank: int | None
-    worst_rank: int | None
-    """The rank if every missing run were to fail."""
+    strict_rank: int | None
+    """The rank if every module's missing runs had failed."""
     best: bool
     against: dict[str, Comparison]
     note: str
 
+
+type Tests = Mapping[str, Mapping[str, Comparison]]
+"""By module and rival."""
 
 type Standings = dict[str, Standing]
 """By module, the leader first."""
@@ -59,29 +62,35 @@ def rank_modules(scores: Mapping[str, Scores]) -> Standings:
         if sum(value is not None for value in scores[name].values()) >= MIN_SEEDS
     }
 
+    gaps = expected & np.isnan(table)
+    # Leaving out bad seeds must gain nothing, so the tests are repeated with those as failures.
+    strict = against
+    if gaps.any():
+        filled = np.where(gaps, 0.0, table)
+        strict = {name: _compare(at, filled, names) for at, name in enumerate(names)}
+
+    def rank(name: str, tests: Tests) -> int:
+        return 1 + sum(_wins(tests[rival].get(name)) for rival in enough)
+
+    def beats_all(name: str, tests: Tests) -> bool:
+        return 0 < sum(map(_wins, tests[name].values())) == len(names) - 1
+
     standings = {}
     for at, name in enumerate(names):
-        gaps = expected & np.isnan(table[at])
         note = _why_unranked(name, enough, score, against[name])
-        rank = worst_rank = None
-        best = False
-        if not note:
-            betters = {rival for rival in enough if _wins(against[rival].get(name))}
-            best = len(names) > 1 and sum(map(_wins, against[name].values())) == len(names) - 1
-            rank = worst_rank = 1 + len(betters)
-            if gaps.any():
-                lead = np.where(gaps, 0.0, table[at]) - table
-                betters |= enough & set(np.array(names)[wilcoxon(-lead) < ALPHA].tolist())
-                worst_rank = 1 + len(betters)
-                best = best and int((wilcoxon(lead) < ALPHA).sum()) == len(names) - 1
-        missing = int(gaps.sum())
         standings[name] = Standing(
-            score[name], missing, rank, worst_rank, best, against[name], note
+            score=score[name],
+            missing=int(gaps[at].sum()),
+            rank=None if note else rank(name, against),
+            strict_rank=None if note else rank(name, strict),
+            best=not note and beats_all(name, against) and beats_all(name, strict),
+            against=against[name],
+            note=note,
         )
 
     def order(name: str) -> tuple[float, bool, float, str]:
         standing = standings[name]
-        return standing.worst_rank or math.inf, standing.missing > 0, -standing.score, name
+        return standing.strict_rank or math.inf, standing.missing > 0, -standing.score, name
 
     return {name: standings[name] for name in sorted(names, key=order)}
 
@@ -92,7 +101,7 @@ def mean_score(scores: Scores) -> float:
 
 def verdict(standings: Standings) -> str:
     """One sentence on who won, or why nobody did."""
-    first = [name for name, standing in standings.items() if standing.rank == 1]
+    first = [name for name, standing in standings.items() if standing.strict_rank == 1]
     if len(standings) < 2:
         return "No winner: there are fewer than two modules to compare."
     if not any(standing.against for standing in standings.values()) or not first:

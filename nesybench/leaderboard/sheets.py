@@ -126,7 +126,7 @@ def _standing(standings: Standings, module: str) -> Record:
     standing, test = standings.get(module), against_leader(standings, module)
     return {
         "rank": standing and standing.rank,
-        "worst_rank": standing and standing.worst_rank,
+        "strict_rank": standing and standing.strict_rank,
         "best": standing is not None and standing.best,
         "p_value": test and test.p,
         "p_holm": test and test.p_holm,

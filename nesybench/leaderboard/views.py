@@ -279,7 +279,7 @@ def _test(test: Comparison | None) -> Cell:
 
 
 def _rank(standing: Standing | None) -> Cell:
-    if standing is None or standing.rank is None:
+    if standing is None or standing.rank is None or standing.strict_rank is None:
         return Cell("\u2013")
-    span = f"\u2013{standing.worst_rank}" if standing.worst_rank != standing.rank else ""
-    return Cell(f"{standing.rank}{span}", bold=standing.best, value=standing.worst_rank)
+    span = "\u2013".join(map(str, sorted({standing.rank, standing.strict_rank})))
+    return Cell(span, bold=standing.best, value=standing.strict_rank)

@@ -98,9 +98,9 @@ def test_failed_runs_stay_visible_and_count_as_zero(sheet):
 
 def test_leaving_out_bad_seeds_wins_nothing(sheet):
     rows = runs("honest", around(0.8, 10)) + runs("picky", around(0.9, 5))
-    assert view(sheet(rows), "module", "missing", "best") == [
-        ("honest", "0", "false"),
-        ("picky", "5", "false"),
+    assert view(sheet(rows), "module", "missing", "rank", "strict_rank", "best") == [
+        ("honest", "0", "2", "1", "false"),
+        ("picky", "5", "1", "1", "false"),
     ]
     found = view(sheet(rows, name="overall.csv"), "module", "position", "best", "note")
     assert found[1] == ("picky", "", "false", "5 runs missing")
@@ -117,14 +117,15 @@ def test_losing_runs_never_improves_a_standing(lost):
     for _ in range(60):
         table = rng.normal(0.7, 0.03, (4, 10)) + rng.normal(0, 0.03, (4, 1))
         scores = {name: dict(enumerate(row)) for name, row in zip("abcd", table, strict=True)}
-        before = rank_modules(scores)["a"]
+        before = rank_modules(scores)
         for seed in np.argsort(table[0] - table[1])[: rng.integers(1, 6)].tolist():
             scores["a"][seed] = None
             if lost == "missing":
                 del scores["a"][seed]
-        after = rank_modules(scores)["a"]
-        assert after.worst_rank >= before.rank
-        assert before.best or not after.best
+        after = rank_modules(scores)
+        assert after["a"].strict_rank >= before["a"].rank
+        assert all(after[rival].strict_rank <= before[rival].rank for rival in "bcd")
+        assert before["a"].best or not after["a"].best
 
 
 def test_the_overall_order_is_among_modules_that_ran_every_task(sheet):
