@@ -6,6 +6,7 @@ just as it does locally, and the death of an actor is the cluster's fault and wo
 
 import math
 import os
+import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ def connected(address: str) -> Iterator[None]:
     # and a private cluster listens on the network. A driver that joins a cluster takes its address
     # from its node. The variable, for Ray's own processes, works on Linux too.
     quiet = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    on_terminate = signal.getsignal(signal.SIGTERM)
     with (
         mock.patch.dict(os.environ, quiet),
         mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
@@ -50,9 +52,12 @@ def connected(address: str) -> Iterator[None]:
                 ray.init(LOCAL, include_dashboard=False, num_cpus=cores(), resources={"TPU": 0})
             else:
                 ray.init(address)
-        except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        except Exception as error:  # a node that is slow to start raises a bare one
             raise InputError(f"can't use the Ray cluster at {address!r}: {error}") from error
         try:
+            # Ray's handler would end the cluster under the runs, before they are put away.
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_terminate or signal.SIG_DFL)
             yield
         finally:
             ray.shutdown()

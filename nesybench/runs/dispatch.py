@@ -82,7 +82,11 @@ def dispatch(runs: Sequence[Run], workers: Sequence[Worker], listener: Listener)
             if isinstance(event, Exception):
                 raise event
             remaining -= 1
-            listener.finished(*event)
+            try:
+                listener.finished(*event)
+            except KeyboardInterrupt:
+                done.put(event)  # it may not be stored yet, and storing it twice does no harm
+                raise
     finally:
         closing.set()
         for worker in workers:

@@ -1,18 +1,22 @@
 """`nesybench run` and `nesybench list`, with the training done in the test's own process."""
 
 import json
+import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
-from support.plugins import isolated_plugins  # noqa: F401
-from support.running import PLUGIN, SUITE, journal, rows, run, timeless
 
 from nesybench import InputError, registry, run_suite
 from nesybench.cli import _COMMANDS, main
 from nesybench.results import COLUMNS, read_results
+from nesybench.tasks import generate, load_suite
+from support.plugins import isolated_plugins  # noqa: F401
+from support.running import PLUGIN, SUITE, journal, rows, run, timeless
 
 pytestmark = pytest.mark.usefixtures("trained")
 
@@ -83,6 +87,29 @@ def test_other_settings_make_another_row(flag, settings):
     assert (standard["settings"], changed["settings"]) == ("", settings)
     assert standard["task_hash"] != changed["task_hash"]
     assert (standard["data_hash"] != changed["data_hash"]) == (flag == "--validation")
+
+
+def test_validation_uses_no_test_sequence_and_no_test_image(trained):
+    run("--tasks always --modules mean --validation")
+    tuning, whole = generate(trained[0].task, 0), generate(load_suite("tiny.toml").tasks[0], 0)
+    assert rows()[0]["data_hash"] == tuning.hash
+    assert (len(tuning.train), len(tuning.test)) == (64, 16)
+    assert [*tuning.train.classes.flat, *tuning.test.classes.flat] == [*whole.train.classes.flat]
+    (pool,) = tuning.pools.values()
+    learnt = tuning.train.images[tuning.train.real].ravel()
+    scored = [*tuning.test.images[tuning.test.real].flat, *pool.unseen]
+    assert not pool.source.test[[*learnt, *scored]].any()
+    assert set(learnt).isdisjoint(scored)
+
+
+def test_a_terminal_gets_bars_in_place_of_lines(monkeypatch, capsys):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    assert run("--modules mean") == 0
+    shown = capsys.readouterr().err
+    assert "━" in shown
+    assert "2/2" in shown
+    assert "seed 0: image" not in shown
 
 
 def test_an_edited_plugin_is_trained_again_and_its_old_runs_are_kept(trained, capsys):
@@ -169,6 +196,22 @@ def test_shards_merge_into_the_rows_of_one_command(trained):
     run(f"{flags} --out merged")
     assert len(trained) == 3 * 8
     assert timeless("merged") == timeless()
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_the_slurm_script_of_the_docs_covers_each_run_once(trained, pytestconfig):
+    page = (pytestconfig.rootpath / "docs/running.md").read_text()
+    script = re.search(r"```bash\n(.*?)```", page, re.DOTALL)[1]
+    first, last = map(int, re.search(r"--array=(\d+)-(\d+)", script).groups())
+    # The shell hands the words back, which saves starting two processes for each shard.
+    echo = 'nesybench() { printf "%s\\n" "$@"; }\n'
+    flags = ["tiny.toml", "--plugin", "plugin.py", "--modules", "mean", "--seeds", "11"]
+    for index in range(first, last + 1):
+        environment = os.environ | {"SLURM_ARRAY_TASK_ID": str(index)}
+        shell = ["bash", "-c", echo + script, "array.sh", *flags]
+        assert main(subprocess.check_output(shell, env=environment, text=True).splitlines()) == 0
+    merged = read_results("shards")
+    assert len(trained) == len(merged) == len(merged.drop_duplicates(["task", "seed"])) == 22
 
 
 def test_a_shard_with_no_runs_succeeds(trained):

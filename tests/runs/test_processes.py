@@ -7,10 +7,13 @@ from pathlib import Path
 
 import psutil
 import pytest
+
+from nesybench import run_suite
 from support.plugins import isolated_plugins  # noqa: F401
 from support.running import (
     PATIENCE,
     PLUGIN,
+    has_ended,
     journal,
     needs_two_cores,
     rows,
@@ -20,19 +23,10 @@ from support.running import (
     waiting_at,
 )
 
-from nesybench import run_suite
-
 pytestmark = [
     pytest.mark.usefixtures("project"),
     pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits"),
 ]
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_the_same_command_continues_after_ctrl_c_sigkill_and_a_full_disk(start, trained):
@@ -72,6 +66,20 @@ def test_the_same_command_continues_after_ctrl_c_sigkill_and_a_full_disk(start, 
     assert journal().startswith(stored)
     run(f"{flags} --out undisturbed")
     assert timeless() == timeless("undisturbed")
+
+
+def test_sigterm_takes_the_path_of_ctrl_c(trained):
+    handler = signal.getsignal(signal.SIGTERM)
+    stop = """if power == 0:
+            while not (HERE / "out/runs.jsonl").stat().st_size:
+                time.sleep(0.02)
+            os.kill(os.getpid(), signal.SIGTERM)
+            sys.exit()
+        self.power = """
+    Path("plugin.py").write_text(PLUGIN.replace("self.power = ", stop))
+    assert run("--tasks next --modules mean,mean(power=0)") == 130
+    assert rows()[0]["status"] == "ok"
+    assert signal.getsignal(signal.SIGTERM) == handler
 
 
 def test_two_commands_share_a_folder(start, trained):

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import Mock, call
 
 import pytest
 import torch
@@ -90,6 +91,16 @@ def test_a_lost_worker_costs_no_run_unless_it_keeps_happening(run):
     assert attempts == {0: 1, ATTEMPTS - 1: ATTEMPTS, 99: ATTEMPTS}
     assert [finished[seed].status for seed in sorted(finished)] == ["ok", "ok", "failed"]
     assert "the node went away" in finished[99].row["reason"]
+
+
+def test_ctrl_c_while_a_run_is_being_stored_does_not_lose_it(run):
+    record = run.record()
+    worker = Mock(**{"perform.return_value": record})
+    listener = Mock(**{"finished.side_effect": [KeyboardInterrupt, None]})
+    with pytest.raises(KeyboardInterrupt):
+        dispatch([run], [worker], listener)
+    assert listener.finished.call_args_list == [call(run, record)] * 2
+    worker.close.assert_called_once()
 
 
 def test_the_estimate_scales_with_the_work_and_leaves_out_compiling(run):

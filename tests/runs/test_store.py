@@ -3,11 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.running import journal, rows
 
 from nesybench import InputError
 from nesybench.runs.record import Record
 from nesybench.runs.store import Store, file_name
+from support.running import journal, rows
 
 
 def record(seed, status="ok", fingerprint="one"):

@@ -2,11 +2,13 @@
 
 import csv
 import importlib.util
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 
@@ -150,13 +152,16 @@ def start(project):
     """The same command in a process group of its own, as a shell would start it."""
     started = []
 
-    def command(flags):
-        words = [sys.executable, "-m", "nesybench", *arguments(flags)]
+    def command(flags, prefix=()):
+        words = [*prefix, sys.executable, "-m", "nesybench", *arguments(flags)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         started.append(subprocess.Popen(words, process_group=0, **pipes))
         return started[-1]
 
+    # Tests that run in the background ignore Ctrl-C, and their commands would inherit that.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield command
+    signal.signal(signal.SIGINT, earlier)
     for process in started:
         process.kill()
         process.communicate(timeout=PATIENCE)
@@ -174,6 +179,13 @@ def waiting_at(gate, count=1):
     """The ids of the processes that have reached the gate, once there are `count` of them."""
     wait_for(lambda: len(list(Path().glob(f"{gate}-*.waiting"))) >= count)
     return [int(file.stem.partition("-")[2]) for file in Path().glob(f"{gate}-*.waiting")]
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def rows(folder="out"):

@@ -1,9 +1,9 @@
 import re
 
 import pytest
-from support.plugins import isolated_plugins  # noqa: F401
 
 from nesybench.runs import verify_replay
+from support.plugins import isolated_plugins  # noqa: F401
 
 ELSEWHERE = {"machine": "mother", "hardware": "Another CPU", "versions": "torch=2.11.0"}
 

@@ -3,11 +3,11 @@ import shutil
 
 import numpy as np
 import pytest
-from support.plugins import isolated_plugins  # noqa: F401
 
 from nesybench.cli import main
 from nesybench.tasks import generate, load_suite, mnist
 from nesybench.tasks.images import ImageSet
+from support.plugins import isolated_plugins  # noqa: F401
 
 
 def test_honest_rows_pass_and_are_not_called_verified(results):
