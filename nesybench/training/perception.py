@@ -120,7 +120,7 @@ class Perception(nn.Module):
         if logits.requires_grad:
             logits.register_hook(lambda g: nn.functional.hardshrink(g, _NEGLIGIBLE_GRADIENT))
         traces = logits.new_zeros(len(real) + 1, logits.shape[1]).index_copy(0, places, logits)
-        return traces[:-1].unflatten(0, (sizes.rows, time))
+        return traces[:-1].view(sizes.rows, time, -1)
 
     def read(self, pool: int, indices: Tensor, distinct: int | None = None) -> Tensor:
         """The float32 logits of a pool's images, of which at most `distinct` are different."""

@@ -88,7 +88,7 @@ def _repeat(rows: Tensor, repeats: Tensor | None) -> Tensor:
         return rows
     if rows.is_cuda:
         # Unlike index_select, this adds its gradients in a fixed order on a GPU.
-        return nn.functional.embedding(repeats, rows.flatten(1)).unflatten(1, rows.shape[1:])
+        return nn.functional.embedding(repeats, rows.flatten(1)).view(-1, *rows.shape[1:])
     return rows.index_select(0, repeats)
 
 
