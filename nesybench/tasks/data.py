@@ -1,5 +1,6 @@
 """Turns a task and a seed into training and test sequences of image indices."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,12 +12,15 @@ from nesybench.errors import InputError
 from nesybench.tasks.hashing import digest, random_stream
 from nesybench.tasks.images import ImageSet, Pool, every_fifth
 from nesybench.tasks.recorded import read_recording
+from nesybench.tasks.recording import Recording
 from nesybench.tasks.sequences import Sequences
 from nesybench.tasks.sources import load_images
-from nesybench.tasks.symbols import sample_symbols, why_alike
+from nesybench.tasks.symbols import label_traces, sample_symbols, why_alike
 from nesybench.tasks.task import Stream, Task
 
 type Split = tuple[Sequences, Sequences, dict[str, Pool]]
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +41,7 @@ def generate(task: Task, seed: int, data_dir: str | Path | None = None) -> TaskD
     symbols, images, noise = random_stream(data_seed).spawn(3)
     try:
         if task.recorded:
-            train, test, pools = _recorded(task, task.folder / task.recorded, symbols)
+            train, test, pools = _recorded(task, task.recorded, symbols)
         else:
             train, test, pools = _sampled(task, data_dir, symbols, images)
     except InputError as error:
@@ -53,6 +57,25 @@ def check_task(task: Task, data_dir: str | Path | None = None, seeds: Iterable[i
     """Raises InputError, with the cause, if the task's data can't be made or can teach nothing."""
     for seed in seeds:
         generate(task, seed, data_dir)
+    if task.recorded:
+        _warn_of_disagreement(task, read_recording(task.folder, task.recorded, task.streams))
+
+
+def _warn_of_disagreement(task: Task, recording: Recording) -> None:
+    """Real labels may be noisy, so this is no error. It is also how a mistaken formula shows."""
+    given = recording.sequences
+    if given.classes is None:
+        return
+    wrong = np.flatnonzero(label_traces(task, given.classes, given.lengths) != given.labels)
+    if len(wrong):
+        _log.warning(
+            "task %s: on the recorded classes, the formula contradicts %d of %d labels, such as "
+            "that of sequence %r",
+            task,
+            len(wrong),
+            len(given),
+            recording.names[wrong[0]],
+        )
 
 
 def _sampled(
@@ -119,20 +142,19 @@ def _check_fit(stream: Stream, source: ImageSet) -> None:
     available = source.facts or int(source.classes.max()) + 1
     if stream.classes > available:
         raise InputError(f"{where} has {available} {kind}, and the task asks for {stream.classes}")
-    numbers = {name.casefold(): number for number, name in enumerate(source.names)}
-    for number, atom in enumerate(stream.atoms):
+    for place, name in enumerate(source.names):
         # With folders 1, 2 and 3, the atom x1 would silently mean the folder 2.
-        bare = atom.casefold().removeprefix(stream.name.casefold()).removeprefix("_")
-        if numbers.get(atom.casefold(), numbers.get(bare, number)) != number:
-            order = ", ".join(source.names)
+        number = stream.number_of(name)
+        if number is not None and number != place:
             raise InputError(
-                f"{where} has its classes in the order {order}, and {atom!r} is at another place; "
+                f"{where} has its classes in the order {', '.join(source.names)}, and "
+                f"{stream.atoms[number]!r} is at another place; "
                 "give the stream `atoms` in that order"
             )
 
 
-def _recorded(task: Task, path: Path, rng: np.random.Generator) -> Split:
-    recording = read_recording(path, task.streams)
+def _recorded(task: Task, path: str, rng: np.random.Generator) -> Split:
+    recording = read_recording(task.folder, path, task.streams)
     disjoint = task.test_images == "disjoint"
     train, test = recording.split(recording.sequences, disjoint, rng, recording.test)
     if task.train_sequences:

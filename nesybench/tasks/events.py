@@ -12,7 +12,7 @@ from nesybench.automata.categorical import class_automaton
 from nesybench.errors import InputError, Unsupported
 from nesybench.logic import Formula
 from nesybench.tasks.balanced import LabelSampler
-from nesybench.tasks.symbols import Classes, Lengths, _to_streams, _variable_weights
+from nesybench.tasks.symbols import Classes, Lengths, to_streams, variable_weights
 from nesybench.tasks.task import Stream, Task
 
 
@@ -43,7 +43,7 @@ def _sampler(task: Task, formula: Formula, refusal: str) -> LabelSampler:
         raise InputError(f"there are too many events to sample: {error}") from error
     streams = tuple(_evened(stream, task.spec.relations.events) for stream in task.streams)
     shortest, longest = task.length
-    weights = _variable_weights(replace(task, streams=streams))
+    weights = variable_weights(replace(task, streams=streams))
     sampler = LabelSampler(automaton, weights, True, longest)
     impossible = shortest + np.flatnonzero(sampler.log_probabilities[shortest:] == -np.inf)
     if len(impossible) > longest - shortest:
@@ -63,4 +63,4 @@ def _evened(stream: Stream, events: tuple[str, ...]) -> Stream:
 
 
 def _draw(task: Task, sampler: LabelSampler, lengths: Lengths, rng: np.random.Generator) -> Classes:
-    return _to_streams(task.streams, list(np.moveaxis(sampler.sample(lengths, rng), -1, 0)))
+    return to_streams(task.streams, list(np.moveaxis(sampler.sample(lengths, rng), -1, 0)))

@@ -1,5 +1,6 @@
 """A user's own image files: decoding them, and reading class folders."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,6 +28,12 @@ class _Listing:
     classes: tuple[int, ...]
     training: int
     names: tuple[str, ...]
+
+
+def locate(folder: Path, written: str) -> Path:
+    """A path as a user wrote it in a file in `folder`, on any system."""
+    # Unlike pathlib's, this leaves a name such as "~old.csv" alone instead of raising.
+    return folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111
 
 
 @lru_cache(maxsize=4)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from nesybench.errors import InputError, unknown
 from nesybench.tables import read_table
-from nesybench.tasks.files import natural_key
+from nesybench.tasks.files import locate, natural_key
 from nesybench.tasks.hashing import Stamps, stamps_of
 from nesybench.tasks.recording import Recording
 from nesybench.tasks.sequences import Sequences, check_size
@@ -29,8 +30,9 @@ type Image = tuple[str, Path]
 """The name of its pool, and its file."""
 
 
-def read_recording(path: Path, streams: tuple[Stream, ...]) -> Recording:
+def read_recording(folder: Path, name: str, streams: tuple[Stream, ...]) -> Recording:
     """Reads the CSV, or recalls it while it is unchanged. No image is opened."""
+    path = locate(folder, name)
     if not path.is_file():
         raise InputError(f"there is no file {path}")
     return _read(stamps_of([path]), streams)
@@ -90,7 +92,7 @@ class _Rows:
 
     def _file(self, written: str) -> Path:
         if written not in self.files:
-            file = self.folder / written.replace("\\", "/")
+            file = locate(self.folder, written)
             if not os.path.isfile(file):  # noqa: PTH113 (it also says no to impossible names)
                 raise InputError(f"there is no image {file}")
             self.files[written] = file.resolve()  # so that a link can't hide a reused image
@@ -100,6 +102,7 @@ class _Rows:
         names = sorted(self.shown, key=lambda name: (natural_key(name), name))
         if len(names) < 3:
             raise InputError(f"training and testing need at least 3 sequences, not {len(names)}")
+        self._refuse_respellings(names)
         lengths = np.array([len(self.shown[name]) for name in names], np.int64)
         check_size(len(names), int(lengths.max()), len(self.streams))
         images = np.zeros((len(names), lengths.max(), len(self.streams)), np.int32)
@@ -117,11 +120,24 @@ class _Rows:
                     classes[row, time, column] = self._class_of(image, stream)
         labels = _of_each(names, self.labels, "label")
         return Recording(
+            tuple(names),
             Sequences(images, classes if self.classes else None, lengths, labels),
             _of_each(names, self.is_test, "split") if self.is_test else None,
             tuple(stream.images for stream in self.streams),
             {pool: tuple(files) for pool, files in pools.items()},
         )
+
+    def _refuse_respellings(self, names: Sequence[str]) -> None:
+        """A slip in one row's name would otherwise cut a sequence in two, unnoticed."""
+        spellings: dict[str, str] = {}
+        for name in names:
+            plain = unicodedata.normalize("NFKC", _ZERO_DECIMALS.sub("", name)).casefold()
+            other = spellings.setdefault(plain, name)
+            if other != name and self.shown[other].keys().isdisjoint(self.shown[name]):
+                raise InputError(
+                    f"{other!r} and {name!r} look like parts of one sequence; spell them alike, "
+                    "or rename one"
+                )
 
     def _class_of(self, image: Image, stream: Stream) -> int:
         if self.classes and image not in self.classes:
@@ -133,14 +149,15 @@ class _Rows:
 
 
 def _class(text: str, stream: Stream) -> int:
-    """A class by its number or atom. For a sigmoid stream, the facts that hold, or "none"."""
+    """A class by its number or name. For a sigmoid stream, the facts that hold, or "none"."""
     atoms = {atom: number for number, atom in enumerate(stream.atoms)}
     if stream.output == "sigmoid":
         facts = [] if text.casefold() == "none" else text.replace(",", " ").split()
         return sum({1 << _choose("fact", fact, atoms) for fact in facts})
     number = _whole(text)
     if number is None:
-        return _choose("class", text, atoms)
+        named = stream.number_of(text)
+        return _choose("class", text, atoms) if named is None else named
     if not 0 <= number < stream.classes:
         raise InputError(f"stream {stream.name} has classes 0 to {stream.classes - 1}, not {text}")
     return number

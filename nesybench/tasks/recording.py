@@ -19,6 +19,7 @@ _SHARE = 'or allow it with test_images = "shared"'
 class Recording:
     """`test` marks the test sequences if the user chose them, and `pools` names each stream's."""
 
+    names: tuple[str, ...]
     sequences: Sequences
     test: NDArray[np.bool_] | None
     pools: tuple[str, ...]

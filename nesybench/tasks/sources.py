@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from nesybench import registry
 from nesybench.errors import InputError, unknown
 from nesybench.tasks import bundled, mnist
-from nesybench.tasks.files import folder_identity, folder_images
+from nesybench.tasks.files import folder_identity, folder_images, locate
 from nesybench.tasks.images import ImageSet
 from nesybench.tasks.recorded import read_recording
 
@@ -38,7 +38,7 @@ def load_images(task: Task, name: str, data_dir: str | Path | None) -> ImageSet:
 def source_identity(task: Task) -> list[str]:
     """Hashes of the user's own files and plugins, so that editing them makes another task."""
     if task.recorded:
-        hashes = [read_recording(task.folder / task.recorded, task.streams).hash]
+        hashes = [read_recording(task.folder, task.recorded, task.streams).hash]
     else:
         names = dict.fromkeys(s.images for s in task.streams if s.images not in BUILT_IN)
         hashes = [
@@ -58,7 +58,7 @@ def _find(task: Task, name: str) -> Loader | Path:
         )
     if loader := plugged.get(name) or BUILT_IN.get(name):
         return loader
-    folder = task.folder / Path(name).expanduser()
+    folder = locate(task.folder, name)
     if folder.is_dir():
         return folder
     error = unknown("image set", name, [*BUILT_IN, *plugged])

@@ -99,7 +99,7 @@ def _task(suite: SuiteKeys, table: dict[str, Any], folder: Path) -> Task:
             raise InputError(f"length is [shortest, longest], not {keys.length}")
         settings["length"] = tuple(keys.length)
     if keys.recorded:
-        recorded = read_recording(folder / keys.recorded, streams).sequences
+        recorded = read_recording(folder, keys.recorded, streams).sequences
         settings["length"] = (int(recorded.lengths.min()), int(recorded.lengths.max()))
         settings["sequences"] = len(recorded)
         settings["has_classes"] = recorded.classes is not None
@@ -131,7 +131,7 @@ def _stream(keys: StreamKeys, task: TaskKeys) -> Stream:
     with _within(f"stream {keys.name!r}"):
         count = keys.classes or len(keys.atoms or ()) or task.classes
         if count is None:
-            raise InputError("classes is missing")
+            raise InputError("classes is missing; give their number, or name them in atoms")
         atoms = keys.atoms or [f"{keys.name}{k}" for k in range(count)]
         weights = keys.class_weights or task.class_weights or [0.5] * count
         for key, values in (("atoms", atoms), ("class_weights", weights)):
@@ -146,7 +146,9 @@ def _stream(keys: StreamKeys, task: TaskKeys) -> Stream:
             raise InputError(f"a sigmoid stream may show {MAX_FACTS} facts at most, not {count}")
         elif max(weights) >= 1:
             raise InputError("class_weights of a sigmoid stream are chances, each below 1")
-    return Stream(keys.name, keys.images or task.images, tuple(atoms), tuple(weights), keys.output)
+    # One network can't learn both that class 1 is "ring" and that it is "open".
+    images = keys.name if task.recorded and keys.atoms else task.images
+    return Stream(keys.name, keys.images or images, tuple(atoms), tuple(weights), keys.output)
 
 
 def _check_streams(streams: tuple[Stream, ...]) -> None:

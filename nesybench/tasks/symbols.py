@@ -33,9 +33,9 @@ def sample_symbols(
             real = np.arange(longest) < lengths[:, None]
             values = [
                 np.searchsorted(np.cumsum(weights)[:-1], rng.random(lengths.sum()), side="right")
-                for weights in _variable_weights(task)
+                for weights in variable_weights(task)
             ]
-            classes[real] = _to_streams(task.streams, values)
+            classes[real] = to_streams(task.streams, values)
         else:
             from nesybench.tasks.events import sample_events
 
@@ -90,14 +90,14 @@ def _balanced(task: Task, rng: np.random.Generator) -> tuple[Classes, Lengths]:
             ) from error
         lengths[half] = _pick(_possible_lengths(task, sampler, label), len(lengths[half]), rng)
         values = sampler.sample(lengths[half], rng)
-        classes[half] = _to_streams(task.streams, list(np.moveaxis(values, -1, 0)))
+        classes[half] = to_streams(task.streams, list(np.moveaxis(values, -1, 0)))
     return classes, lengths
 
 
 def _sampler(task: Task, label: bool) -> LabelSampler:
     from nesybench.automata.categorical import class_automaton
 
-    return LabelSampler(class_automaton(task.spec), _variable_weights(task), label, task.length[1])
+    return LabelSampler(class_automaton(task.spec), variable_weights(task), label, task.length[1])
 
 
 def _possible_lengths(task: Task, sampler: LabelSampler, label: bool) -> Lengths:
@@ -113,14 +113,14 @@ def _pick(options: Lengths, count: int, rng: np.random.Generator) -> Lengths:
     return options[(rng.random(count) * len(options)).astype(np.int64)]
 
 
-def _variable_weights(task: Task) -> list[tuple[float, ...]]:
+def variable_weights(task: Task) -> list[tuple[float, ...]]:
     """Frequencies in the automaton's order of variables: softmax streams, then single facts."""
     groups = [stream.weights for stream in task.streams if stream.output == "softmax"]
     facts = [p for stream in task.streams if stream.output == "sigmoid" for p in stream.weights]
     return groups + [(1 - p, p) for p in facts]
 
 
-def _to_streams(streams: Sequence[Stream], values: Sequence[NDArray[np.integer]]) -> Classes:
+def to_streams(streams: Sequence[Stream], values: Sequence[NDArray[np.integer]]) -> Classes:
     """Stacks one array per variable as one per stream, with facts packed into bit masks."""
     groups = iter(values)
     facts = iter(values[sum(stream.output == "softmax" for stream in streams) :])

@@ -1,5 +1,6 @@
 """What a task is: a specification, its image streams, and how to sample and train on them."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
@@ -37,6 +38,15 @@ class Stream:
     def symbols(self) -> int:
         """How many values an instant can take: classes, or bit masks of facts."""
         return 1 << self.classes if self.output == "sigmoid" else self.classes
+
+    def number_of(self, name: str) -> int | None:
+        """The one class that people would call `name`: "Red car" is `red_car`, or `x_red_car`."""
+        plain = re.sub(r"[\s-]+", "_", name)
+        for spelling in (plain, self.name + plain, f"{self.name}_{plain}"):
+            alike = [k for k, atom in enumerate(self.atoms) if atom.lower() == spelling.lower()]
+            if len(alike) == 1:
+                return alike[0]
+        return None
 
 
 # Marks the fields that say where a task came from, and not what it means.

@@ -119,6 +119,12 @@ def test_image_files_look_as_they_do_in_a_viewer(tmp_path):
             {"formula": "F red", "streams": [{"name": "x", "atoms": ["red", "green"]}]},
             "in the order green, red",
         ),
+        (["1/1.png", "2/1.png"], {}, "'x1' is at another place"),
+        (
+            ["Ankle boot/1.png", "T-shirt/1.png"],
+            {"formula": "F top", "streams": [{"name": "x", "atoms": ["top", "ankle_boot"]}]},
+            "'ankle_boot' is at another place",
+        ),
     ],
 )
 def test_a_bad_folder_is_refused(tmp_path, files, keys, cause):

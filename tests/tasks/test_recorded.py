@@ -31,8 +31,8 @@ def recorded(folder, rows, header=HEADER, separator=",", **keys):
     return write_task(folder, **{"recorded": "log.csv", "classes": 3} | keys)
 
 
-def shades(data, part):
-    return data.pools["recorded"].source.pixels[part.images, 0, 0, 0].astype(int)
+def shades(data, part, pool="recorded"):
+    return data.pools[pool].source.pixels[part.images, 0, 0, 0].astype(int)
 
 
 def test_each_image_lands_at_its_instant_and_stream(tmp_path, rows):
@@ -109,8 +109,37 @@ def test_one_sigmoid_stream_lists_its_facts(tmp_path, rows):
     streams = [{"name": "road", "output": "sigmoid", "atoms": ["wet", "dark"]}]
     header = [name for name in HEADER if name != "stream"]
     data = generate(recorded(tmp_path, rows, header, streams=streams, formula="F wet"), 0)
-    expected = np.array([0, 1, 3])[shades(data, data.train) % 3]
+    expected = np.array([0, 1, 3])[shades(data, data.train, "road") % 3]
     assert (data.train.classes == expected)[data.train.real].all()
+
+
+def test_streams_that_name_their_classes_get_a_network_each(tmp_path, rows):
+    """One camera frame shows both a pet and a light, which no single softmax could read."""
+    pets, lights = ["Cat", "Sea lion", "Dog"], ["off", "on"]
+    for x, y in zip(rows[::2], rows[1::2], strict=True):
+        x[5], y[3], y[5] = pets[int(x[5])], x[3], lights[int(x[1]) % 2]
+    streams = [
+        {"name": "x", "atoms": ["x_cat", "x_sea_lion", "x_dog"]},
+        {"name": "y", "atoms": lights},
+    ]
+    data = generate(recorded(tmp_path, rows, streams=streams, formula="F(x_cat & on)"), 0)
+    shown, real = shades(data, data.train, "x")[..., 0], data.train.real
+    assert list(data.pools) == ["x", "y"]
+    assert (data.train.classes[..., 0] == shown % 3)[real].all()
+    assert (data.train.classes[..., 1] == (9 + np.arange(3)) % 2)[real].all()
+    shared = [stream | {"images": "camera"} for stream in streams]
+    task = recorded(tmp_path, rows, HEADER[:-1], streams=shared, formula="F(x_cat & on)")
+    assert list(generate(task, 0).pools) == ["camera"]
+
+
+def test_labels_that_contradict_the_formula_are_counted(tmp_path, rows, caplog):
+    for row in rows:  # s0 starts on class 0, s1 on class 1, and so on
+        row[4] = str(int(int(row[0][1:]) % 3 == 0))
+    check_task(recorded(tmp_path, rows, formula="x0"))
+    check_task(recorded(tmp_path, rows, HEADER[:-1], formula="x1"))
+    assert not caplog.text
+    check_task(recorded(tmp_path, rows, formula="x0 | x2"))
+    assert "contradicts 6 of 20 labels, such as that of sequence 's2'" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -133,6 +162,26 @@ def test_a_bad_row_is_refused_with_its_place(tmp_path, rows, column, text, cause
     rows[3][column] = text
     with pytest.raises(InputError, match=re.escape(cause)):
         recorded(tmp_path, rows)
+
+
+def test_a_sequence_under_two_spellings_is_refused(tmp_path, rows):
+    for row in rows[4:6]:
+        row[0] = "S1"
+    with pytest.raises(InputError, match="'S1' and 's1' look like parts of one sequence"):
+        recorded(tmp_path, rows)
+    for row in rows[4:6]:
+        row[1] = "9"
+    assert recorded(tmp_path, rows).sequences == 21
+
+
+def test_paths_may_start_at_home_or_come_from_windows(tmp_path, rows, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    expected = generate(recorded(tmp_path, rows), 0).hash
+    for path in ("~/log.csv", "..\\log.csv"):
+        task = write_task(tmp_path / "frames", recorded=path, classes=3)
+        assert generate(task, 0).hash == expected
+    with pytest.raises(InputError, match=r"no file .*~\$log\.csv"):
+        write_task(tmp_path, recorded="~$log.csv")
 
 
 def test_labels_that_are_all_alike_are_refused(tmp_path, rows):
