@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,13 +37,7 @@ class Board:
 
     @cached_property
     def rigs(self) -> list[Rig]:
-        """The one that timed the most entries comes first."""
-        counts = Counter(timing.rig for entry in self.entries for timing in entry.timings)
-        return sorted(counts, key=lambda rig: (-counts[rig], str(rig)))
-
-    @property
-    def main_rig(self) -> Rig | None:
-        return next(iter(self.rigs), None)
+        return rigs_of(self.tasks)
 
     @property
     def has_paper(self) -> bool:
@@ -93,6 +88,13 @@ def make_boards(results: pd.DataFrame) -> list[Board]:
             slug += f"-{len(boards)}"
         boards[slug] = _make_board(edition, title, slug, editions[edition])
     return list(boards.values())
+
+
+def rigs_of(tasks: Iterable[TaskResults]) -> list[Rig]:
+    """The one that timed the most entries comes first."""
+    entries = (entry for task in tasks for entry in task.entries.values())
+    counts = Counter(timing.rig for entry in entries for timing in entry.timings)
+    return sorted(counts, key=lambda rig: (-counts[rig], str(rig)))
 
 
 def paper_order(module: str) -> tuple[int, str]:

@@ -23,6 +23,7 @@ CEILING_STYLE: Style = {"color": "#888888", "linestyle": ":", "marker": "_"}
 
 _SETTINGS: Any = {
     "font.size": 8.5,
+    "font.sans-serif": ["DejaVu Sans"],
     "axes.titlesize": 9,
     "axes.titley": 1.0,  # spares matplotlib a costly search
     "axes.spines.top": False,
@@ -38,7 +39,8 @@ _SETTINGS: Any = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
 
-_TAG = re.compile(rb"(?:\n *)?<[^?!][^>]*>")
+_TAG = re.compile(r"(?:\n *)?<[^?!][^>]*>")
+_NEEDLESS = re.compile(r'(\.\d\d)\d+|(<g) id="[\w.]+"| transform="rotate\(-0 [^"]*"| L(?= )')
 
 # In inches. A fixed layout is several times quicker than one that measures every label.
 WIDTH, LEFT, RIGHT, GAP_ACROSS, GAP_DOWN, TOP, BOTTOM = 9.0, 0.75, 0.2, 0.78, 0.76, 0.32, 0.55
@@ -115,9 +117,21 @@ def render(figure: Figure) -> tuple[bytes, bytes]:
     figure.savefig(
         pdf, format="pdf", metadata={"CreationDate": None, "Creator": None, "Producer": None}
     )
-    return _TAG.sub(_shorter, svg.getvalue()), pdf.getvalue()
+    return _compact(svg.getvalue().decode()).encode(), pdf.getvalue()
 
 
-def _shorter(tag: re.Match[bytes]) -> bytes:
-    """The files are kept in repositories: drop indents, groups' names and thousandths of points."""
-    return b" ".join(re.sub(rb'(\.\d\d)\d+|(<g) id="\w+"', rb"\1\2", tag[0]).split())
+def _compact(svg: str) -> str:
+    """The files are kept in repositories: drop what draws nothing, and state each style once."""
+    classes: dict[str, str] = {}
+
+    def named(style: re.Match[str]) -> str:
+        name = classes.setdefault(style[1], f"s{len(classes)}")
+        return f' class="{name}"'
+
+    def shorter(tag: re.Match[str]) -> str:
+        text = _NEEDLESS.sub(r"\1\2", " ".join(tag[0].split()))
+        return re.sub(r' style="([^"]*)"', named, text)
+
+    body = _TAG.sub(shorter, svg)
+    rules = "".join(f".{name}{{{style}}}" for style, name in classes.items())
+    return body.replace("</style>", f"{rules}</style>", 1)

@@ -14,7 +14,7 @@ SEQUENCE = "sequence_accuracy"
 LOGIC_TIME = "logic_seconds_per_epoch"
 PERMUTED = "permuted_image_accuracy"
 CEILING = "supervised"
-CEILING_NOTE = "ceiling: trained on image labels"
+CEILING_NOTE = "a ceiling, trained on image labels"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Figures 6 to 8 of the DiffLTLf paper, accuracy against time, and learning curves."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean, geometric_mean
@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from nesybench.leaderboard import drawing
-from nesybench.leaderboard.boards import Board, paper_order
+from nesybench.leaderboard.boards import Board, paper_order, rigs_of
 from nesybench.leaderboard.curves import Curves, mean_curve
 from nesybench.leaderboard.drawing import Style, logarithmic, panels, printable
 from nesybench.leaderboard.entries import LOGIC_TIME, Rig, counted
+from nesybench.leaderboard.rows import grouped
 from nesybench.leaderboard.series import Points, Series, aligned, by_classes, covering, series_of
 from nesybench.leaderboard.statistics import Estimate
 from nesybench.leaderboard.tasks import TaskResults
@@ -84,8 +85,9 @@ def _tradeoff(board: Board, styles: Styles) -> Iterator[Drawn]:
         logarithmic(panel, "x", times)
         panel.set(xlabel=TIME_LABEL, ylabel=_label(metric))
         caption = (
-            f"Mean accuracy and geometric mean of logic time over {counted(len(tasks), 'task')} "
-            f"that all these modules ran. Up and to the left is better. Times: {rig}."
+            "Mean accuracy and geometric mean of logic time, over the finished runs of "
+            f"{counted(len(tasks), 'task')} that all these modules ran. "
+            f"Up and to the left is better. Times: {rig}."
         )
         yield f"accuracy-time{_suffix(at)}", "Accuracy against time", caption, figure
 
@@ -94,7 +96,8 @@ def _classes(board: Board, styles: Styles) -> Iterator[Drawn]:
     if not (series := by_classes(board.tasks)):
         return
     metric = board.overall.metric
-    for suffix, settings in _numbered(list(series), PANELS_PER_FIGURE):
+    # A lone setting is its own mean, which is drawn below.
+    for suffix, settings in _numbered(list(series) * (len(series) > 1), PANELS_PER_FIGURE):
         shown = _shown(styles, series, settings)
         if not shown:
             continue
@@ -109,29 +112,35 @@ def _classes(board: Board, styles: Styles) -> Iterator[Drawn]:
         covered = covering(points)
         if not (shown := {module: styles[module] for module in styles if module in covered}):
             continue
-        figure, axes = panels(2, 2, _with_backends(board, shown), height=2.8)
+        rig = _usual_rig(task for tasks in points.values() for task in tasks)
+        figure, axes = panels(2, 2, _with_backends(board, shown, rig), height=2.8)
         for name, panel in zip((metric, LOGIC_TIME), axes, strict=True):
-            _lines(panel, board, points, name, shown)
+            _lines(panel, board, points, name, shown, rig)
             panel.set_xlabel("Classes")
-        caption = f"Means over {', '.join(settings)}, where a module ran them all. {_rig(board)}"
+        caption = (
+            f"Means over the finished runs of {', '.join(settings)}, where a module ran them all. "
+            f"{_rig_note(board, rig)}"
+        )
         yield f"classes{_suffix(at)}", "Accuracy and logic time against classes", caption, figure
 
 
 def _lengths(board: Board, styles: Styles) -> Iterator[Drawn]:
     series = series_of(board.tasks, "len")
-    for suffix, settings in _numbered(list(series), 4):
+    by_rig = grouped(series, lambda setting: _usual_rig(series[setting].values()))
+    groups = [(rig, chunk) for rig, same in by_rig.items() for chunk in pages(same, 4)]
+    for number, (rig, settings) in enumerate(groups):
         shown = _shown(styles, series, settings)
         if not shown:
             continue
-        figure, axes = panels(2 * len(settings), len(settings), _with_backends(board, shown))
+        figure, axes = panels(2 * len(settings), len(settings), _with_backends(board, shown, rig))
         for at, panel in enumerate(axes):
             row, column = divmod(at, len(settings))
             points = _points(series, settings[column])
-            _lines(panel, board, points, LOGIC_TIME if row else board.overall.metric, shown)
+            _lines(panel, board, points, LOGIC_TIME if row else board.overall.metric, shown, rig)
             panel.set(title=printable(settings[column]), xlabel="Sequence length")
         _same_scale(axes[: len(settings)])
         title = "Accuracy and logic time against length"
-        yield f"length{suffix}", title, f"{BANDS} {_rig(board)}", figure
+        yield f"length{_suffix(number)}", title, f"{BANDS} {_rig_note(board, rig)}", figure
 
 
 def _learning(board: Board, styles: Styles, curves: Curves) -> Iterator[Drawn]:
@@ -181,19 +190,23 @@ def _same_scale(axes: Sequence[Axes]) -> None:
         panel.set_ylim(min(limits), max(limits))
 
 
-def _lines(panel: Axes, board: Board, points: Points, metric: str, styles: Styles) -> None:
+def _lines(
+    panel: Axes, board: Board, points: Points, metric: str, styles: Styles, rig: Rig | None = None
+) -> None:
     """A line per module through its mean over each point's tasks, with a band for a lone task."""
     scale = 1000 if metric == LOGIC_TIME else 100
     drawn = []
     for module, style in styles.items():
-        means = {x: _means(board, points[x], module, metric) for x in sorted(points)}
+        means = {x: _means(board, points[x], module, metric, rig) for x in sorted(points)}
         xs = [x for x in means if len(means[x]) == len(points[x])]
         ys = [scale * fmean(means[x]) for x in xs]
         if not xs:
             continue
         panel.plot(xs, ys, **style)
         drawn += ys
-        lone = [_estimate(board, points[x][0], module, metric) for x in xs if len(points[x]) == 1]
+        lone = [
+            _estimate(board, points[x][0], module, metric, rig) for x in xs if len(points[x]) == 1
+        ]
         if bands := [(scale * found.least, scale * found.most) for found in lone if found]:
             low, high = zip(*bands, strict=True)
             panel.fill_between(xs, low, high, color=style["color"], alpha=0.07, linewidth=0)
@@ -206,31 +219,35 @@ def _lines(panel: Axes, board: Board, points: Points, metric: str, styles: Style
 
 
 def _estimate(
-    board: Board, task: TaskResults, module: str, metric: str, rig: Rig | None = None
+    board: Board, task: TaskResults, module: str, metric: str, rig: Rig | None
 ) -> Estimate | None:
-    """Times come from one rig alone: by default, the board's commonest."""
+    """Times come from `rig` alone."""
     if (entry := task.entries.get(module)) is None:
         return None
     if metric != LOGIC_TIME:
         return entry.accuracies.get(metric)
-    timing = board.timing(entry, rig or board.main_rig)
+    timing = board.timing(entry, rig)
     found = timing.times.get(metric) if timing else None
     return found if found and found.mean > 0 else None
 
 
 def _means(
-    board: Board, tasks: Sequence[TaskResults], module: str, metric: str, rig: Rig | None = None
+    board: Board, tasks: Sequence[TaskResults], module: str, metric: str, rig: Rig | None
 ) -> list[float]:
     return [found.mean for task in tasks if (found := _estimate(board, task, module, metric, rig))]
 
 
-def _with_backends(board: Board, styles: Styles, rig: Rig | None = None) -> Styles:
-    return {board.with_backend(m, rig or board.main_rig): style for m, style in styles.items()}
+def _with_backends(board: Board, styles: Styles, rig: Rig | None) -> Styles:
+    return {board.with_backend(m, rig): style for m, style in styles.items()}
 
 
-def _rig(board: Board) -> str:
+def _usual_rig(tasks: Iterable[TaskResults]) -> Rig | None:
+    return next(iter(rigs_of(tasks)), None)
+
+
+def _rig_note(board: Board, rig: Rig | None) -> str:
     others = " Times taken under other conditions are left out." * (len(board.rigs) > 1)
-    return f"Times: {board.main_rig}.{others}" if board.main_rig else ""
+    return f"Times: {rig}.{others}" if rig else ""
 
 
 def _label(metric: str) -> str:

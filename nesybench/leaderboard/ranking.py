@@ -11,6 +11,7 @@ from nesybench.leaderboard.statistics import Floats, holm, wilcoxon
 
 ALPHA = 0.05
 MIN_SEEDS = 5  # with fewer, the test cannot reach ALPHA
+NAMED_LEADERS = 4
 TOO_FEW = f"too few seeds (under {MIN_SEEDS})"
 
 type Scores = Mapping[int, float | None]
@@ -109,7 +110,9 @@ def verdict(standings: Standings) -> str:
     if standings[first[0]].best:
         return f"{first[0]} is significantly better than every other module."
     if len(first) > 1:
-        return f"No winner: {len(first)} modules share first place."
+        named = f"{', '.join(first[:-1])} and {first[-1]}"
+        leaders = named if len(first) <= NAMED_LEADERS else f"{len(first)} modules"
+        return f"No winner: {leaders} share first place."
     return f"No winner: {first[0]} leads, but is not shown to beat every other module."
 
 

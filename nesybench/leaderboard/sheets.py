@@ -38,7 +38,7 @@ _EDITION = ("suite_version", "settings")
 
 
 def _finish(board: Board, record: Record) -> Record:
-    # Twelve digits drop the noise of summation, which would differ between machines.
+    # Twelve digits drop the noise of summation.
     rounded = {k: float(f"{v:.12g}") if isinstance(v, float) else v for k, v in record.items()}
     edition = board.edition
     return {

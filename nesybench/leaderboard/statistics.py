@@ -32,7 +32,7 @@ class Estimate:
 
 
 def estimate(values: Iterable[float]) -> Estimate | None:
-    """The mean, the sample standard deviation and the percentile bootstrap interval."""
+    """The mean, the sample standard deviation and the bootstrap interval of values >= 0."""
     sample = sorted(values)
     if not sample:
         return None
@@ -43,7 +43,9 @@ def estimate(values: Iterable[float]) -> Estimate | None:
         return Estimate(least, least, most, 0.0, least, most)
     mean = math.fsum(sample) / size
     std = math.sqrt(math.fsum((value - mean) ** 2 for value in sample) / (size - 1))
-    means = np.sort(_resampling_weights(size) @ sample)
+    # In whole units every sum is exact, so the order in which a machine's BLAS adds can't show.
+    unit = math.ulp(most) * 2 ** size.bit_length()
+    means = np.sort(_resampling_counts(size) @ np.rint(np.divide(sample, unit))) * (unit / size)
     tail = (1 - CONFIDENCE) / 2 * (RESAMPLES - 1)
     low, high = np.interp([tail, RESAMPLES - 1 - tail], _POSITIONS, means).tolist()
     return Estimate(mean, least, most, std, low, high)
@@ -53,11 +55,11 @@ _POSITIONS = np.arange(RESAMPLES, dtype=float)
 
 
 @lru_cache(maxsize=8)
-def _resampling_weights(size: int) -> Floats:
-    """The share of each value in each resample. Fixed, so that equal rows give equal pages."""
+def _resampling_counts(size: int) -> Floats:
+    """How often each resample draws each value. Fixed, so that equal rows give equal pages."""
     picks = np.random.default_rng(0).integers(0, size, (RESAMPLES, size))
     picks += size * np.arange(RESAMPLES)[:, None]
-    return np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape) / size
+    return np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(float)
 
 
 def wilcoxon(differences: Floats) -> Floats:

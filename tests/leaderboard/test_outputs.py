@@ -43,7 +43,7 @@ def compiled(source, folder):
 def test_every_figure_comes_as_svg_and_pdf(site):
     figures = contents(site / "figures")
     names = [
-        *(f"formula-complexity_{kind}" for kind in ("classes", "classes-by-setting", "curves")),
+        *(f"formula-complexity_{kind}" for kind in ("classes", "curves")),
         *("formula-complexity_accuracy-time", "a-b-c_accuracy-time", "a-b-c_length"),
     ]
     assert set(figures) == {f"{name}.{kind}" for name in names for kind in ("svg", "pdf")}
@@ -53,18 +53,54 @@ def test_every_figure_comes_as_svg_and_pdf(site):
         assert {text.removesuffix(" (numba)") for text in texts} >= set(AWKWARD_NAMES)
 
 
-def test_figures_plot_the_means_and_one_rigs_times(tmp_path, monkeypatch):
-    rows = runs("a", around(0.9), task="c2", logic_seconds_per_epoch=0.002)
-    rows += runs("a", around(0.7), task="c8", logic_seconds_per_epoch=0.008)
-    rows += runs("a", around(0.7), task="c8", logic_seconds_per_epoch=5.0, hardware="Server")
+@pytest.fixture
+def drawn(tmp_path, monkeypatch):
+    """For some rows, each plot's caption and the first line of each of its panels."""
     monkeypatch.setattr(drawing, "render", lambda figure: (figure, None))
-    plots = draw_plots(make_boards(read_results(save(tmp_path, rows))), {})["demo"]
-    lines = {
-        plot.name: np.array([panel.lines[0].get_xydata() for panel in plot.svg.axes])
-        for plot in plots
-    }
+
+    def draw(rows):
+        plots = draw_plots(make_boards(read_results(save(tmp_path, rows))), {})["demo"]
+        lines = {plot.name: [ax.lines[0].get_xydata() for ax in plot.svg.axes] for plot in plots}
+        return {plot.name: plot.caption for plot in plots}, lines
+
+    return draw
+
+
+def test_figures_plot_the_means_and_one_rigs_times(drawn):
+    rows = []
+    for setting, shift in (("p", 0.05), ("q", -0.05)):
+        rows += runs("a", around(0.9 + shift), task=f"{setting}-c2", logic_seconds_per_epoch=0.002)
+        rows += runs("a", around(0.7 + shift), task=f"{setting}-c8", logic_seconds_per_epoch=0.008)
+    rows += runs("a", around(0.75), task="p-c8", logic_seconds_per_epoch=5.0, hardware="Server")
+    _, lines = drawn(rows)
+    by_setting = [[[2, 95], [8, 75]], [[2, 85], [8, 65]]]
+    np.testing.assert_allclose(lines["demo_classes-by-setting"], by_setting)
     np.testing.assert_allclose(lines["demo_classes"], [[[2, 90], [8, 70]], [[2, 2], [8, 8]]])
     np.testing.assert_allclose(lines["demo_accuracy-time"], [[[4, 80]]])
+
+
+def test_series_run_on_different_hardware_get_a_figure_each(drawn):
+    rows = []
+    for setting, hardware, seconds in (("digits", "Laptop", 0.1), ("mnist", "Server", 0.001)):
+        for length in (20, 50):
+            columns = {"hardware": hardware, "logic_seconds_per_epoch": seconds * length}
+            rows += runs("a", [0.9], task=f"{setting}-len{length}", **columns)
+    captions, lines = drawn(rows)
+    assert "Laptop" in captions["demo_length"]
+    assert "Server" in captions["demo_length-2"]
+    np.testing.assert_allclose(lines["demo_length"][1], [[20, 2000], [50, 5000]])
+    np.testing.assert_allclose(lines["demo_length-2"][1], [[20, 20], [50, 50]])
+
+
+def test_a_compacted_svg_keeps_its_styles_and_its_text():
+    name = 'a L b 1.23456 style="x" </style>'
+    with drawing.house_style():
+        figure, _ = drawing.panels(1, 1, {name: drawing.module_style(0)})
+        svg = ElementTree.fromstring(drawing.render(figure)[0])
+    assert name in svg.itertext()
+    rules = dict(re.findall(r"\.(s\d+)\{(.*?)\}", svg.findtext(".//{*}style")))
+    assert {node.get("class") for node in svg.iter()} - {None} == rules.keys()
+    assert any(drawing.COLOURS[0].lower() in rule for rule in rules.values())
 
 
 def test_a_stored_learning_curve_ends_at_the_mean_accuracy():

@@ -106,7 +106,7 @@ def test_the_download_is_the_sheet(page, site):
 
 def test_the_plots_load_and_a_phone_needs_no_sideways_scrolling(page):
     page.set_viewport_size({"width": 360, "height": 740})
-    assert page.evaluate("[...document.images].filter(i => i.naturalWidth > 0).length") == 6
+    assert page.evaluate("[...document.images].filter(i => i.naturalWidth > 0).length") == 5
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     accuracy = page.locator(".bar").first.bounding_box()
     assert accuracy["x"] + accuracy["width"] < 360

@@ -7,6 +7,7 @@ from scipy import stats
 from nesybench.errors import InputError
 from nesybench.leaderboard import make_boards
 from nesybench.leaderboard.ranking import rank_modules
+from nesybench.leaderboard.views import task_notes
 from nesybench.results import read_results
 from support.results import around, records, runs, save, sheets_of
 
@@ -63,9 +64,17 @@ def test_the_winner_beats_everyone_and_holm_stands_beside_the_test(sheet):
     ]
 
 
-def test_modules_that_cannot_be_told_apart_share_a_rank(sheet):
+def test_modules_that_cannot_be_told_apart_share_a_rank(sheet, tmp_path):
     found = sheet(runs("a", around(0.9)) + runs("b", around(0.9)) + runs("c", around(0.7)))
     assert view(found, "rank", "best") == [("1", "false"), ("1", "false"), ("3", "false")]
+    [board] = make_boards(read_results(tmp_path))
+    assert board.overall.verdict == "No winner: a and b share first place."
+
+
+def test_pairs_that_saw_different_data_carry_a_warning(tmp_path):
+    rows = runs("a", around(0.9)) + runs("b", around(0.8), data_hash="other")
+    [board] = make_boards(read_results(save(tmp_path, rows)))
+    assert "not true pairs" in task_notes(board.tasks[0])[-1]
 
 
 def test_too_few_seeds_give_no_rank_and_no_winner(sheet, tmp_path):

@@ -12,7 +12,7 @@ from support.results import AWKWARD_NAMES, FORMAT_1, around, runs, save, sheets_
 
 ROOT = Path(__file__).parents[2]
 HEADER = "suite,task,module,seed,status,image_accuracy,sequence_accuracy"
-PUBLISHED = sorted(ROOT.glob("leaderboard/*/results.csv"))
+PUBLISHED = sorted(ROOT.glob("leaderboard/**/results.csv"))
 
 
 def read_text(tmp_path, text):
@@ -40,8 +40,11 @@ def test_a_published_file_is_valid_and_says_where_its_rows_came_from(path):
 
 
 @pytest.mark.skipif(not PUBLISHED, reason="nothing is published")
-def test_the_published_files_do_not_contradict_each_other():
-    assert sheets_of(ROOT / "leaderboard")["leaderboard.csv"].count("\n") > 1
+def test_the_published_files_agree_with_each_other_and_with_the_site():
+    built = sheets_of(ROOT / "leaderboard")
+    site = ROOT / "leaderboard" / "site"
+    stale = [name for name in built if (site / name).read_text(encoding="utf-8") != built[name]]
+    assert not stale, "run `make leaderboard`"
 
 
 def test_the_manual_lists_every_column():

@@ -80,9 +80,11 @@ async function showDetails(target) {
   const { common, runs, tests } = (await data()).details[target.closest("section").id][task][module];
   const spaced = (name) => name.replaceAll("_", " ");
   const columns = Object.values(runs);
-  const facts = Object.entries(common).map(([name, value]) =>
-    element("div", element("dt", spaced(name)), element("dd", value)),
-  );
+  const facts = Object.entries(common).map(([name, value]) => {
+    const fact = element("div", element("dt", spaced(name)), element("dd", value));
+    fact.classList.toggle("long", value.length > 20);
+    return fact;
+  });
   document.querySelector("dialog h2").textContent = `${module} on ${task}`;
   document.querySelector("dialog > div").replaceChildren(
     element("h3", "Provenance"),
