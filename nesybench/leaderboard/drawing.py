@@ -17,7 +17,7 @@ type Style = dict[str, Any]
 
 # Okabe and Ito's colours for colour-blind readers, less the yellow, which is faint on white.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
-MARKERS = "os^DvPX"
+MARKERS = "os^DvPX*<x>p+d"
 DASHES = ("-", "--", "-.")
 CEILING_STYLE: Style = {"color": "#888888", "linestyle": ":", "marker": "_"}
 
@@ -56,7 +56,7 @@ def module_style(position: int) -> Style:
     return {
         "color": COLOURS[colour],
         "linestyle": DASHES[lap % len(DASHES)],
-        "marker": MARKERS[(colour + 2 * lap) % len(MARKERS)],
+        "marker": MARKERS[position % len(MARKERS)],
         "fillstyle": "none",
     }
 

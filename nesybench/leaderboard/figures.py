@@ -22,6 +22,7 @@ from nesybench.leaderboard.views import NAMES, pages
 
 PANELS_PER_FIGURE = 20
 PLOTTED_RIGS = 4
+LEAST_SPAN = 10  # points of accuracy
 TIME_LABEL = "Logic time per epoch (ms)"
 BANDS = "Lines are means over finished runs; bands run from the lowest seed to the highest."
 
@@ -83,6 +84,9 @@ def _tradeoff(board: Board, styles: Styles) -> Iterator[Drawn]:
             accuracy = 100 * fmean(_means(board, tasks, module, metric, rig))
             panel.plot(times[-1], accuracy, markersize=8, markeredgewidth=1.4, **style)
         logarithmic(panel, "x", times)
+        # A closer view would make a difference within the noise look large.
+        low, high = panel.get_ylim()
+        panel.set_ylim(min(low, max(0, high - LEAST_SPAN)), max(high, LEAST_SPAN))
         panel.set(xlabel=TIME_LABEL, ylabel=_label(metric))
         caption = (
             "Mean accuracy and geometric mean of logic time, over the finished runs of "

@@ -12,7 +12,7 @@ from nesybench.leaderboard.statistics import Floats, holm, wilcoxon
 ALPHA = 0.05
 MIN_SEEDS = 5  # with fewer, the test cannot reach ALPHA
 NAMED_LEADERS = 4
-TOO_FEW = f"too few seeds (under {MIN_SEEDS})"
+TOO_FEW = "too few seeds"
 
 type Scores = Mapping[int, float | None]
 """A module's accuracy by seed; None for a run that failed."""

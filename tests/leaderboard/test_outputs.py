@@ -121,7 +121,8 @@ def test_a_journal_may_be_cut_short_but_not_be_something_else(tmp_path):
 
 
 def test_styles_differ_without_colour_and_colours_differ_without_red_or_green():
-    styles = map(drawing.module_style, range(21))
+    styles = [drawing.module_style(at) for at in range(21)]
+    assert len({style["marker"] for style in styles[:14]}) == 14  # a scatter plot has no dashes
     assert len({(style["marker"], style["linestyle"]) for style in styles}) == 21
     # Red and green cones merged into one: what is left is a yellow and a blue channel.
     seen = np.array([to_rgb(colour) for colour in drawing.COLOURS]) ** 2.2

@@ -81,7 +81,7 @@ def test_too_few_seeds_give_no_rank_and_no_winner(sheet, tmp_path):
     rows = runs("a", around(0.9, 4)) + runs("b", around(0.1, 4))
     for name in ("leaderboard.csv", "overall.csv"):
         found = view(sheet(rows, name=name), "rank", "best", "note")
-        assert found == [("", "false", "too few seeds (under 5)")] * 2
+        assert found == [("", "false", "too few seeds")] * 2
     assert "No winner: too few seeds" in make_boards(read_results(tmp_path))[0].overall.verdict
 
 
