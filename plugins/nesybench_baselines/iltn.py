@@ -1,8 +1,9 @@
 """Interval Logic Tensor Networks (Badreddine et al. 2023), on events read off a network's output.
 
-Take an event's probabilities as independent. The chance that they show exactly one run is its
-degree of happening. Given one run, its start and its end each have a mean and a variance, and each
-edge of the trapezoid is the ramp of a uniform distribution with those two moments.
+Take an event's probabilities as independent. Given that they show exactly one run, its start and
+its end each have a mean and a variance, and each edge of the trapezoid is the ramp of a uniform
+distribution with those two moments. The degree of happening is the chance of one run, discounted
+if the event is shorter than its edges are vague.
 
     value = product of the degrees of happening * truth of the relations on the trapezoids
 """
@@ -79,12 +80,15 @@ class ILTN(LogicModule):
     def events(self, traces: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Corners (B, events, 4), and the logarithms of the degrees of happening (B, events)."""
         outputs = self.scan(traces, lengths).unflatten(1, (-1, 5))
-        log_happening, start, start_variance, end, end_variance = outputs.unbind(-1)
+        log_one_run, start, start_variance, end, end_variance = outputs.unbind(-1)
         rise, fall = (3 * start_variance + TINY).sqrt(), (3 * end_variance + TINY).sqrt()
         # Edges that would cross are steepened until they meet, which keeps the expected duration.
         fit = ((end - start) / (rise + fall)).clamp(max=1)
         rise, fall = rise * fit, fall * fit
-        return torch.stack([start - rise, start + rise, end - fall, end + fall], -1), log_happening
+        corners = torch.stack([start - rise, start + rise, end - fall, end + fall], -1)
+        # Without the discount, a small constant probability would pass for a short, sharp event in
+        # the middle of the trace, and training would collapse on to it.
+        return corners, log_one_run + fit.log()
 
     def forward(self, traces: Tensor, lengths: Tensor) -> Tensor:
         corners, log_happening = self.events(traces, lengths)
