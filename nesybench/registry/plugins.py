@@ -7,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable
 from functools import cache
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
@@ -97,6 +97,7 @@ def load_plugin(path: str | Path) -> None:
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))
     try:
+        _refuse_borrowed_files(file, loader.get_code(name))
         loader.exec_module(plugin)
         register(plugin)
     except (Exception, SystemExit) as error:
@@ -107,6 +108,17 @@ def load_plugin(path: str | Path) -> None:
         _skip(str(path), error)
     else:
         _files[file] = None
+
+
+def _refuse_borrowed_files(file: Path, code: CodeType) -> None:
+    """Python has one `helpers` for all plugins, so a second would silently run the first's."""
+    others = [str(other.parent) for other in _files if other.parent != file.parent]
+    for name in {name.partition(".")[0] for name in code.co_names}:
+        own = PathFinder.find_spec(name, [str(file.parent)])
+        loaded = getattr(sys.modules.get(name), "__file__", None)
+        theirs = own and loaded and PathFinder.find_spec(name, others)
+        if own and own.origin and theirs and theirs.origin == loaded:
+            raise ImportError(f"{own.origin} is hidden by another plugin's {loaded}; rename one")
 
 
 def plugin_files() -> list[Path]:

@@ -103,3 +103,15 @@ def test_the_command_line_refuses_a_missing_file_and_goes_past_a_broken_one(writ
     assert "sound-logic" in capsys.readouterr().out
     assert main(["list", "--plugin", str(broken.with_name("absent.py"))]) == 2
     assert "plugin file not found" in capsys.readouterr().err
+
+
+def test_a_plugin_never_runs_on_another_plugins_helpers(write, caplog):
+    for folder in ("first", "second", "third"):
+        write(f"{folder}/helpers.py")
+    registry.load_plugin(write("first/a.py", "a", "import helpers"))
+    registry.load_plugin(write("first/b.py", "b", "import helpers"))
+    registry.load_plugin(write("second/c.py", "c", "from helpers import *"))
+    registry.load_plugin(write("third/d.py", "d"))
+    assert set("abcd") & set(registry.modules()) == set("abd")
+    assert "second/helpers.py is hidden by another plugin's" in caplog.text
+    assert "first/helpers.py" in caplog.text

@@ -45,6 +45,13 @@ def test_files_that_the_plugin_imports_count(write, code):
     assert hash_of(path) != before
 
 
+def test_a_file_imported_late_counts_even_if_it_cannot_be_parsed(write):
+    write("late.py", code="K = (")
+    before = hash_of(path := write("mine.py", "mine", "def later(): import late"))
+    write("late.py", code="K = ()")
+    assert hash_of(path) != before
+
+
 def test_a_base_class_counts(write):
     write("base.py", "base")
     code = (
