@@ -11,6 +11,7 @@ from nesybench.checks.cases import generate_cases, generate_specs
 from nesybench.cli import main
 from nesybench.logic import Next, WeakNext, subformulas
 from nesybench.modules import checks_itself
+from nesybench.registry import modules
 from support.plugins import isolated_plugins  # noqa: F401
 
 SPECS = [Spec("G(a -> F b)"), Spec("(a U b) | WX !c")]
@@ -135,6 +136,11 @@ BROKEN = {
     DetachedLoss: "loss",
     InfiniteLoss: "loss",
 }
+
+
+@pytest.mark.parametrize("name", modules())
+def test_every_shipped_module_keeps_the_contract(name):
+    assert check_module(name, formulas=2).specs > 0
 
 
 def test_every_check_has_a_broken_module():

@@ -4,7 +4,7 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from nesybench import InputError, Spec, check_module, create_module
+from nesybench import InputError, Spec, create_module
 from nesybench.engine.checks import deferred_checks
 from nesybench_baselines.transformer import Layer
 
@@ -47,9 +47,6 @@ class HostTensors(TorchDispatchMode):
 
 @pytest.mark.parametrize("name", ["gru", "transformer"])
 class TestEither:
-    def test_keeps_the_contract(self, name):
-        check_module(name, specs=[SPEC, Spec("a U (b & c)")])
-
     def test_takes_float64_without_being_converted(self, name):
         module, traces = create_module(name, SPEC), torch.rand(2, 3, 2)
         before = module(traces, [3, 2])
@@ -90,8 +87,7 @@ class TestEither:
                 replayed = step()
             for _ in range(10):
                 graph.replay()
-                assert all(map(torch.equal, replayed, wanted))
-                assert all(map(torch.equal, step(), wanted))
+                torch.testing.assert_close([replayed, step()], [wanted, wanted], rtol=0, atol=0)
 
     def test_labels_of_another_shape_are_refused(self, name):
         with pytest.raises(InputError, match="labels"):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from nesybench import InputError, Spec, check_module, create_module
+from nesybench import InputError, Spec, create_module
 from nesybench.logic import (
     Always,
     And,
@@ -37,10 +37,6 @@ def test_values_equal_the_authors_code():
         module = create_module("t-ilr", Spec(case["formula"], case["atoms"]))
         value = module(torch.tensor([case["trace"]], dtype=torch.float64))
         assert value.item() == pytest.approx(case["value"], abs=1e-8), case["formula"]
-
-
-def test_it_keeps_the_contract():
-    check_module("t-ilr", formulas=4)
 
 
 def test_it_trains_exactly_as_godel_does_even_at_ties():

@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md and docs/plugins.md as a reader would, outside the checkout."""
+"""Follows the tutorial and the plugin and audit manuals as a reader would, outside the checkout."""
 
 import csv
 import os
@@ -86,3 +86,11 @@ def test_the_reference_names_every_check_and_hook():
     text = (DOCS / "plugins.md").read_text("utf-8")
     for name in (*(check.name for check in CHECKS), *plugins._HOOKS):
         assert f"| `{name}` |" in text
+
+
+def test_the_audit_prints_what_its_manual_shows(capsys):
+    follow(*blocks("audit.md", "sh"))
+    (shown,) = blocks("audit.md", "text")
+    assert capsys.readouterr().out.split() == shown.split()
+    exec(*blocks("audit.md", "python"), {})
+    assert capsys.readouterr().out.startswith("0.98")
