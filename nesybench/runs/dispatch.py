@@ -85,7 +85,7 @@ def dispatch(runs: Sequence[Run], workers: Sequence[Worker], listener: Listener)
             try:
                 listener.finished(*event)
             except KeyboardInterrupt:
-                done.put(event)  # it may not be stored yet, and storing it twice does no harm
+                done.put(event)  # it may not be stored yet
                 raise
     finally:
         closing.set()

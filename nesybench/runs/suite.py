@@ -201,14 +201,14 @@ class _Bookkeeper:
     monitor: Monitor
 
     def wanted(self, run: Run) -> bool:
-        """False if another command on the same folder has finished the run by now."""
+        """False once the run is stored, perhaps by another command on the same folder."""
         return not _reusable(self.store, run)
 
     def advanced(self, run: Run, epochs: int) -> None:
         self.monitor.advanced(run, epochs)
 
     def finished(self, run: Run, record: Record | None) -> None:
-        if record is not None:
+        if record is not None and self.wanted(run):
             self.store.add([record])
         self.store.update_table_if_due()
         self.monitor.finished(run, record)

@@ -96,7 +96,7 @@ def nesybench_modules():
     return [Mean, Bad]
 '''
 
-PATIENCE = 600  # seconds; only a hang takes this long
+PATIENCE = 300  # seconds; only a hang takes this long
 
 
 @pytest.fixture
