@@ -221,7 +221,7 @@ def test_the_command(tmp_path, capsys):
     suite = tmp_path / "suite.toml"
     tasks = {"plain": "G(x0 -> F y1)", "mirror": "F x0 & F x1", "empty": "F(x0 & x1)"}
     suite.write_text(
-        'name = "s"\nversion = 1\n[defaults]\nimages = "digits"\nstreams = ["x", "y"]\nclasses = 2\n'
+        'name = "s"\nversion = 1\n[defaults]\nstreams = ["x", "y"]\nclasses = 2\n'
         + "".join(f'[[task]]\nname = "{n}"\nformula = "{f}"\n' for n, f in tasks.items())
     )
 
