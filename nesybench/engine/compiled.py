@@ -32,20 +32,14 @@ class Compiled(Reference, ABC):
     @abstractmethod
     def cross_entropy(
         self, traces: Tensor, lengths: Tensor, labels: Tensor, keep: bool
-    ) -> tuple[Tensor, *tuple[Tensor | None, ...]]:
-        """The first output's loss, and with `keep` the tensors that `loss_gradient` needs."""
-
-    def loss_gradient(
-        self, traces: Tensor, lengths: Tensor, kept: list[Tensor], factor: Tensor
-    ) -> Tensor:
-        """The loss's gradient times `factor`, for a back end that kept the gradient itself."""
-        return kept[0] * factor
+    ) -> tuple[Tensor, Tensor | None]:
+        """The first output's loss, and with `keep` its gradient, as a new tensor."""
 
     def outputs(self, traces: Tensor, lengths: Tensor) -> Tensor:
         if traces.requires_grad and torch.is_grad_enabled():
             outputs: Tensor = _Outputs.apply(self, traces, lengths.contiguous())
             return outputs
-        return self.forward(traces.detach().contiguous(), lengths.contiguous(), False)[0]
+        return self.forward(traces.contiguous(), lengths.contiguous(), False)[0]
 
     def loss(self, traces: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
         if labels.requires_grad or not labels.numel():
@@ -54,7 +48,7 @@ class Compiled(Reference, ABC):
         if traces.requires_grad and torch.is_grad_enabled():
             loss: Tensor = _Loss.apply(self, traces, lengths, labels)
             return loss
-        return self.cross_entropy(traces.detach().contiguous(), lengths, labels, False)[0]
+        return self.cross_entropy(traces.contiguous(), lengths, labels, False)[0]
 
 
 def _with_graph(outputs: Tensor, traces: Tensor, gradients: Tensor) -> Tensor:
@@ -64,7 +58,7 @@ def _with_graph(outputs: Tensor, traces: Tensor, gradients: Tensor) -> Tensor:
 class _Outputs(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, kernels: Compiled, traces: Tensor, lengths: Tensor) -> Tensor:
-        outputs, tape = kernels.forward(traces.detach().contiguous(), lengths, True)
+        outputs, tape = kernels.forward(traces.contiguous(), lengths, True)
         ctx.kernels = kernels
         ctx.save_for_backward(traces, lengths, tape)
         return outputs
@@ -75,7 +69,7 @@ class _Outputs(torch.autograd.Function):
         if torch.is_grad_enabled():
             result = _with_graph(Reference.outputs(ctx.kernels, traces, lengths), traces, gradients)
         else:
-            given = traces.detach().contiguous(), lengths, tape, gradients.contiguous()
+            given = traces.contiguous(), lengths, tape, gradients.contiguous()
             result = ctx.kernels.backward(*given)
         return None, result, None
 
@@ -87,15 +81,21 @@ class _Loss(torch.autograd.Function):
     def forward(
         ctx: Any, kernels: Compiled, traces: Tensor, lengths: Tensor, labels: Tensor
     ) -> Tensor:
-        loss, *kept = kernels.cross_entropy(traces.detach().contiguous(), lengths, labels, True)
+        loss, ctx.gradient = kernels.cross_entropy(traces.contiguous(), lengths, labels, True)
         ctx.kernels = kernels
-        ctx.save_for_backward(traces, lengths, labels, *kept)
+        ctx.save_for_backward(traces, lengths, labels)
         return loss
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, None, None]:
-        traces, lengths, labels, *kept = ctx.saved_tensors
+    def backward(ctx: Any, factor: Tensor) -> tuple[None, Tensor, None, None]:
+        traces, lengths, labels = ctx.saved_tensors
         if torch.is_grad_enabled():
             loss = Reference(ctx.kernels.program, traces).loss(traces, lengths, labels)
-            return None, _with_graph(loss, traces, gradient), None, None
-        return None, ctx.kernels.loss_gradient(traces, lengths, kept, gradient), None, None
+            return None, _with_graph(loss, traces, factor), None, None
+        # Giving the gradient away spares a copy. A second walk of the graph computes it again.
+        gradient, ctx.gradient = ctx.gradient, None
+        if gradient is None:
+            gradient = ctx.kernels.cross_entropy(traces.contiguous(), lengths, labels, True)[1]
+        if not (factor.is_cpu and factor.item() == 1):
+            gradient.mul_(factor)
+        return None, gradient, None, None

@@ -9,7 +9,8 @@ from nesybench.errors import InputError
 
 def check_labels(labels: Tensor, shape: tuple[int, ...], like: Tensor) -> Tensor:
     """The labels in `like`'s dtype and on its device, for values of this shape."""
-    targets = torch.as_tensor(labels, dtype=like.dtype, device=like.device)
+    ready = type(labels) is Tensor and labels.dtype is like.dtype and labels.is_cpu and like.is_cpu
+    targets = labels if ready else torch.as_tensor(labels, dtype=like.dtype, device=like.device)
     if targets.shape != shape:
         raise InputError(
             f"the module's values have shape {tuple(shape)}, "

@@ -17,7 +17,7 @@ type _Instructions = dict[int, tuple[str, tuple[int, ...]]]
 class Code(NamedTuple):
     """A kernel's first arguments, and the number of slots that it needs."""
 
-    arguments: tuple[Array, Array, Array, bool]
+    arguments: tuple[Array, Array, Array]
     slots: int
 
 
@@ -30,31 +30,29 @@ def taped(program: Program) -> list[int]:
 def forward_code(program: Program, kept: Sequence[int]) -> Code:
     """The step, which puts the arguments `kept` on the tape."""
     step = program.step
-    columns = _columns(program)
+    columns = [slot for slot in step.used_arguments if slot < program.inputs]
     carries = range(program.inputs, step.arguments)
     moves = dict(zip(carries, step.results, strict=True))
     code, places, slots = _assemble(step, [*columns, *carries], moves, [])
     start = [*[0.0] * len(columns), *program.initial, *step.constants]
-    table = [len(columns), len(kept), *columns, *(places[slot] for slot in kept)]
+    # Inputs that no gate reads all go to one further slot.
+    table = [slots + 1, program.reverse, len(kept)]
+    table += [places.get(column, slots) for column in range(program.inputs)]
+    table += [places[slot] for slot in kept]
     table += [len(columns) + carry for carry in program.outputs]
-    return Code((code, np.array(start), np.array(table), program.reverse), slots)
+    return Code((code, np.array(start), np.array(table)), slots + 1)
 
 
 def backward_code(program: Program, kept: Sequence[int]) -> Code:
     derivative = program.step.derivative
-    columns = _columns(program)
     carries = range(program.step.arguments, derivative.arguments)
     moves = dict(zip(carries, derivative.results[program.inputs :], strict=True))
-    wanted = [derivative.results[column] for column in columns]
+    wanted = list(derivative.results[: program.inputs])
     code, places, slots = _assemble(derivative, [*kept, *carries], moves, wanted)
     start = [*[0.0] * (len(kept) + len(carries)), *derivative.constants]
-    table = [len(columns), len(kept), len(carries), *columns, *(places[slot] for slot in wanted)]
+    table = [slots, program.reverse, len(kept), len(carries), *(places[slot] for slot in wanted)]
     table += [len(kept) + carry for carry in program.outputs]
-    return Code((code, np.array(start), np.array(table), program.reverse), slots)
-
-
-def _columns(program: Program) -> list[int]:
-    return [slot for slot in program.step.used_arguments if slot < program.inputs]
+    return Code((code, np.array(start), np.array(table)), slots)
 
 
 def _assemble(

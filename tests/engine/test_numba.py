@@ -10,7 +10,7 @@ import torch
 from torch.testing import assert_close
 
 from nesybench import InputError, Spec, create_module
-from nesybench.engine import Scan
+from nesybench.engine import Scan, total
 from nesybench.engine.checks import deferred_checks
 from nesybench.engine.gates import MEANING, Op, gate
 from nesybench.logic import random_formula
@@ -57,6 +57,31 @@ def test_generated_formulas(semantics, dtype):
         assert_same(scan, traces, lengths)
         assert_same(scan, traces * 0.8 + 0.1, lengths, lengths % 2, rtol=1e-4, atol=1e-5)
         assert_same(scan, (traces * 2).round() / 2, lengths)  # ties everywhere
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@every_dtype
+def test_whole_and_partial_tiles_of_lanes_and_inputs(reverse, dtype):
+    def step(inputs, carries):
+        value = carries[0] / 2 + total(k * wire * wire for k, wire in enumerate(inputs) if k != 2)
+        return [value], [value]
+
+    for inputs, batch in itertools.product([3, 4, 7, 8, 13], [1, 8, 9, 64, 77]):
+        scan = Scan(step, inputs=inputs, initial=[1], reverse=reverse)
+        assert_same(scan, *ragged(batch, 4, inputs, dtype))
+
+
+@pytest.mark.parametrize("bad", [math.nan, -1e-30, 1.000001, math.inf])
+@every_dtype
+def test_a_bad_value_is_found_wherever_it_lies(bad, dtype):
+    scan = Scan(lambda x, _: ([], x[:1]), inputs=5, initial=[], backend="numba")
+    good = torch.tensor([0.0, -0.0, 1.0, 0.5, 1e-40], dtype=dtype).repeat(2, 7, 1)
+    assert scan(good).tolist() == [[0], [0]]
+    for instant, atom in itertools.product(range(7), range(5)):
+        traces = good.clone()
+        traces[1, instant, atom] = bad
+        with pytest.raises(InputError, match=f"at instant {instant}, atom {atom}"):
+            scan(traces)
 
 
 def random_scan(rng):
@@ -144,6 +169,18 @@ def test_a_graph_can_be_walked_twice_and_after_later_calls():
         (first,) = torch.autograd.grad(result, traces, retain_graph=True)
         module.loss(traces / 2, lengths, lengths % 2).backward()
         assert_close(torch.autograd.grad(result * 3, traces)[0], first * 3)
+
+
+def test_gradients_accumulate_over_walks_of_one_loss():
+    module = create_module("diffltlf-product", Spec("a U b"), "numba")
+    traces, lengths = ragged(9, 4, 2)
+    loss = module.loss(traces.requires_grad_(), lengths, lengths % 2)
+    loss.backward(retain_graph=True)
+    once = traces.grad.clone()
+    for _ in range(2):
+        loss.backward(retain_graph=True)
+    assert once.any()
+    assert_close(traces.grad, once * 3)
 
 
 def test_threads_may_share_a_module():
