@@ -81,7 +81,8 @@ def measure(name: str, limit: int, batch: int, length: int, constraints: int) ->
         given = random_batch(module.spec, batch, (length, length))
         before = memory().rss
         calls = {gradients: logic_step(module, given, gradients) for gradients in (False, True)}
-        seconds = time_calls(calls, 0.03, clock=time.process_time)
+        # Under a CPU limit, Linux advances the process's clock by whole ticks only.
+        seconds = time_calls(calls, 0.03, clock=time.thread_time)
     except Unsupported:
         return "unsupported"
     except (MemoryError, RuntimeError) as error:

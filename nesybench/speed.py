@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from math import ceil
 
 import torch
 from torch import Tensor
@@ -18,7 +17,6 @@ type Call = Callable[[], object]
 
 MAX_VALUES = 2**28
 _ROUNDS = 7
-_TICK = 1e-6  # a coarse clock may not move during a call
 
 
 @dataclass(frozen=True)
@@ -122,15 +120,19 @@ def time_calls[K: Hashable](
             call()
         if on_gpu:
             torch.cuda.synchronize(device)
-        return max(clock() - start, _TICK) / repeats
+        return (clock() - start) / repeats
 
-    for call in calls.values():
+    best, repeats = {}, dict.fromkeys(calls, 1)
+    for key, call in calls.items():
         call()
-    best = {key: timed(call, 1) for key, call in calls.items()}
-    for finished in range(_ROUNDS):
+        # A round that is too short counts for nothing: a coarse clock may not have moved.
+        while (taken := timed(call, repeats[key])) * repeats[key] < seconds / _ROUNDS / 2:
+            repeats[key] *= 2
+        best[key] = taken
+    for finished in range(1, _ROUNDS):
         for key, call in calls.items():
-            if finished * best[key] < seconds or finished < 2:
-                best[key] = min(best[key], timed(call, ceil(seconds / _ROUNDS / best[key])))
+            if finished * best[key] * repeats[key] < seconds or finished < 3:
+                best[key] = min(best[key], timed(call, repeats[key]))
     return best
 
 

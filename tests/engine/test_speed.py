@@ -48,6 +48,13 @@ def test_the_timer_leaves_out_the_first_call_and_a_stall():
     assert found == pytest.approx({"quick": 0.001, "slow": 0.5})
 
 
+def test_the_timer_outlasts_the_tick_of_a_coarse_clock():
+    spent = []
+    found = time_calls({"quick": lambda: spent.append(1)}, clock=lambda: len(spent) // 40 / 250)
+    assert found["quick"] == pytest.approx(1e-4, rel=0.2)
+    assert len(spent) < 5_000
+
+
 def test_random_batches_respect_groups_and_lengths():
     batch = random_batch(Spec("F a", ["x0", "a", "x1"], [["x0", "x1"]]), 50, (2, 4))
     torch.testing.assert_close(batch.traces[..., [0, 2]].sum(2), torch.ones(50, 4))
