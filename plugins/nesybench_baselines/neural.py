@@ -1,5 +1,7 @@
 """What the purely neural baselines share: a network gives one logit, and no formula is read."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -27,7 +29,7 @@ class NeuralModule(LogicModule):
     def forward(self, traces: Tensor, lengths: Tensor) -> Tensor:
         return self._logits(traces, lengths).sigmoid()
 
-    def log_value(self, traces: Tensor, lengths: Tensor) -> Tensor:
+    def log_value(self, traces: Tensor, lengths: Tensor) -> Tensor:  # type: ignore[override]
         return functional.logsigmoid(self._logits(traces, lengths))
 
     def loss(self, traces: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
@@ -38,10 +40,8 @@ class NeuralModule(LogicModule):
         return functional.binary_cross_entropy_with_logits(logits, targets)
 
     def _logits(self, traces: Tensor, lengths: Tensor) -> Tensor:
-        logits: Tensor
         if next(self.parameters()).dtype == traces.dtype:
-            logits = self.network(traces, lengths)
-        else:  # the traces choose the precision, as they do for every symbolic module
-            weights = {name: p.to(traces.dtype) for name, p in self.network.named_parameters()}
-            logits = torch.func.functional_call(self.network, weights, (traces, lengths))
-        return logits
+            return cast(Tensor, self.network(traces, lengths))
+        # The traces choose the precision, as they do for every symbolic module.
+        weights = {name: p.to(traces.dtype) for name, p in self.network.named_parameters()}
+        return cast(Tensor, torch.func.functional_call(self.network, weights, (traces, lengths)))

@@ -77,7 +77,7 @@ class TILR(ScanModule):
 
 def _centred(truth: Tensor) -> Floats:
     """Truth minus one half, so that negation is a change of sign, and exact."""
-    return truth.double().numpy(force=True) - 0.5
+    return (truth.double() - 0.5).numpy(force=True)
 
 
 class Unrolled:
