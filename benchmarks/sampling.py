@@ -4,6 +4,7 @@ python benchmarks/sampling.py
 """
 
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,13 +26,8 @@ def on_digits(suite: str, name: str) -> Task:
     return replace(task, streams=tuple(replace(s, images="digits") for s in task.streams))
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+def seconds(work: Callable[[], object]) -> float:
+    return min(timeit.repeat(work, timer=time.process_time, repeat=3, number=1))
 
 
 def peak_megabytes(work: Callable[[], object]) -> float:
