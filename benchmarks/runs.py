@@ -82,10 +82,12 @@ def resume() -> bool:
     seeds = RESUME_RUNS // len(records) + 1
     copies = [r | {"row": r["row"] | {"seed": n}} for n in range(seeds) for r in records]
     journal.write_text(stored := "".join(f"{json.dumps(copy)}\n" for copy in copies))
+    before = os.times()
     seconds = clock(f"{command} --seeds {seeds}")
+    processor = sum(os.times()[2:4]) - sum(before[2:4])
     if journal.read_text() != stored or len(read_results("resume")) != len(copies):
         sys.exit("resuming trained a run again, or lost one")
-    figure = f"resuming {len(copies):,} runs: {seconds:.1f} s"
+    figure = f"resuming {len(copies):,} runs: {seconds:.1f} s, {processor:.1f} s of CPU"
     return verdict(figure, f"under {RESUME_SECONDS} s", seconds < RESUME_SECONDS)
 
 
