@@ -21,7 +21,8 @@ def summary_table(rows: Iterable[Row]) -> Table:
     """Means over the seeds that finished, task by task, with the best image accuracy first."""
     tasks: defaultdict[str, defaultdict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        tasks[row["task"]][row["module"]].append(row)
+        settings = f" ({row['settings']})" if row["settings"] else ""
+        tasks[row["task"] + settings][row["module"]].append(row)
     numbers = [*_ACCURACIES.values(), "logic ms"]
     table = Table(
         Column("task / module", overflow="fold"),

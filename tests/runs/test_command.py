@@ -80,11 +80,12 @@ def test_options_are_part_of_the_name_in_one_spelling(trained):
 @pytest.mark.parametrize(
     ("flag", "settings"), [("--epochs 1", "epochs=1"), ("--validation", "validation")]
 )
-def test_other_settings_make_another_row(flag, settings):
+def test_other_settings_make_another_row(flag, settings, capsys):
     run("--tasks always --modules mean")
     run(f"--tasks always --modules mean {flag}")
     standard, changed = rows()
     assert (standard["settings"], changed["settings"]) == ("", settings)
+    assert f"always ({settings})" in capsys.readouterr().out
     assert standard["task_hash"] != changed["task_hash"]
     assert (standard["data_hash"] != changed["data_hash"]) == (flag == "--validation")
 
