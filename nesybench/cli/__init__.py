@@ -1,8 +1,6 @@
 """The command line. A command's file imports nothing heavy until the command runs."""
 
 import argparse
-import atexit
-import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -35,8 +33,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             command = import_module(f"nesybench.cli.{'listing' if name == 'list' else name}")
             command.configure(subparser)
     args = parser.parse_args(words)
-    # Python would otherwise spend its last half second collecting torch's objects.
-    atexit.register(gc.freeze)
     try:
         for file in getattr(args, "plugin", ()):
             import_module("nesybench.registry").load_plugin(file)
