@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from nesybench.automata import progression
 from nesybench.automata.automaton import Automaton
 from nesybench.automata.budget import MAX_NODES, MAX_STATES, TOO_LARGE, remembered
+from nesybench.automata.light_import import import_formulas
 from nesybench.errors import InputError, Unsupported, unknown
 from nesybench.logic import Formula, atoms_of, parse
 
@@ -45,6 +46,7 @@ def _compile(formula: Formula, atoms: tuple[str, ...], translator: str | None) -
 
 def _translate(formula: Formula, atoms: tuple[str, ...], translator: str | None) -> Automaton:
     if translator != "built-in" and shutil.which("mona"):
+        import_formulas()
         from nesybench.automata import mona
 
         if automaton := mona.translate(formula, atoms):

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
@@ -173,3 +175,19 @@ def test_bad_arguments_are_named(arguments, message):
 def test_live_states_leave_out_the_rejecting_sink():
     assert compile_automaton("a U b").live_states() == [0, 2]
     assert compile_automaton("F(a & !a)").live_states() == []
+
+
+@needs_mona
+def test_mona_needs_no_sympy_and_leaves_the_library_as_it_was():
+    program = """
+import sys, types
+from nesybench.automata import compile_automaton
+assert len(compile_automaton("F a", translator="mona").states) == 2
+assert not {"sympy", "ltlf2dfa.ltlf2dfa"} & set(sys.modules)
+
+# The real runner writes inside its own package, so a mock takes its place.
+from ltlf2dfa.ltlf import LTLfTrue
+sys.modules["ltlf2dfa.ltlf2dfa"] = types.SimpleNamespace(to_dfa=lambda formula, raw: raw)
+assert LTLfTrue().to_dfa(mona_dfa_out=True) is True
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
