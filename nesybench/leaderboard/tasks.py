@@ -63,9 +63,7 @@ def make_task(name: str, modules: dict[str, list[Row]], paper: Published) -> Tas
             f"the limits are {MAX_MODULES} and {MAX_SEEDS}"
         )
     entries = {module: make_entry(module, modules[module]) for module in sorted(modules)}
-    finished = [entry for entry in entries.values() if entry.finished]
-    no_classes = finished and not any(IMAGE in entry.accuracies for entry in finished)
-    metrics = [SEQUENCE] if no_classes else [IMAGE, SEQUENCE]
+    metrics = [IMAGE, SEQUENCE] if _has_classes(rows) else [SEQUENCE]
     standings = {
         metric: rank_modules({m: e.scores(metric) for m, e in entries.items() if e.competes})
         for metric in metrics
@@ -81,6 +79,18 @@ def make_task(name: str, modules: dict[str, list[Row]], paper: Published) -> Tas
     paired = all(len({row["data_hash"] for row in same} - {""}) < 2 for same in by_seed.values())
     ordered = {module: entries[module] for module in order}
     return TaskResults(name, ordered, metrics[0], standings, shortcut, paired, paper)
+
+
+def _has_classes(rows: list[Row]) -> bool:
+    finished = [row for row in rows if row["status"] == "ok"]
+    without = [row for row in finished if row[IMAGE] is None]
+    if 0 < len(without) < len(finished):
+        row = without[0]
+        raise InputError(
+            f"{row['source']}, line {row['line']}: {IMAGE} is empty in an ok row, though other "
+            f"runs of {row['task']} have one; restore it, or set the status to failed"
+        )
+    return not without
 
 
 def rank_across(tasks: Sequence[TaskResults], modules: Sequence[str], metric: str) -> Standings:

@@ -183,15 +183,16 @@ def test_latex_compiles_with_many_tables_and_any_character(tmp_path):
 
 
 def test_rebuilding_elsewhere_gives_the_same_bytes(published, site, tmp_path):
-    """Another process, path, hash seed and matplotlibrc, with the last build among the inputs."""
+    """Another process, path, hash seed, locale and matplotlibrc, over the last build."""
     shutil.copytree(published, tmp_path / "leaderboard")
     (tmp_path / "leaderboard/site/index.html").unlink()
     (tmp_path / "matplotlibrc").write_text("axes.facecolor: red\n")
     command = ["nesybench", "leaderboard", "leaderboard", "--out", "leaderboard/site"]
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     printed = subprocess.check_output(
         [sys.executable, "-m", *command],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONHASHSEED": "7", "COLUMNS": "120"},
+        env=os.environ | ascii_only | {"PYTHONHASHSEED": "7", "COLUMNS": "120"},
         text=True,
     )
     rebuilt = contents(tmp_path / "leaderboard/site")

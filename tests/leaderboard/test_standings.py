@@ -165,6 +165,11 @@ def test_a_task_without_image_classes_is_ranked_on_sequences(sheet):
     assert view(sheet(rows), "module", "rank", "ranked_on")[0] == ("b", "1", "sequence_accuracy")
 
 
+def test_one_finished_run_without_its_image_accuracy_is_refused(sheet):
+    with pytest.raises(InputError, match=r"person1.*line 2: image_accuracy is empty"):
+        sheet(runs("a", around(0.8)), runs("a", [0.8], first_seed=6, image_accuracy=None))
+
+
 @pytest.mark.parametrize(
     "change",
     [
