@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from nesybench.intervals.connectives import conjoin
-from nesybench.intervals.trapezoid import Beta, Trapezoid, containment, stack
+from nesybench.intervals.trapezoid import Beta, Trapezoid, containment, known_all, stack
 
 # Pairs (outer, inner).
 type Containments = list[tuple[Trapezoid, Trapezoid]]
@@ -67,9 +67,12 @@ DEFINITIONS: dict[str, Callable[[Trapezoid, Trapezoid], Containments]] = {
 
 def relation_truth(name: str, a: Trapezoid, b: Trapezoid, beta: Beta) -> Tensor:
     """The truth of "a NAME b", for intervals of one shape."""
-    outers, inners = zip(*DEFINITIONS[name](a, b), strict=True)
+    pairs = DEFINITIONS[name](a, b)
+    if beta is not None and len(pairs) == 1:
+        return containment(*pairs[0], beta)
+    outers, inners = zip(*pairs, strict=True)
     shares = containment(stack(outers), stack(inners), beta)
-    return conjoin(*shares, smooth=beta is not None)
+    return conjoin(*shares, smooth=beta is not None and not known_all(shares > 0))
 
 
 def relate(name: str, a: Tensor, b: Tensor, beta: float | None) -> Tensor:

@@ -2,15 +2,26 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from nesybench.errors import InputError
 from nesybench.intervals.connectives import FLOOR
 
 # Evaluates every constraint on the parameters as they are now.
 type KnowledgeBase = Callable[[], Mapping[str, Tensor]]
+
+_ADAM_DEFAULTS: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 def dissatisfaction(truths: Iterable[Tensor]) -> Tensor:
@@ -39,7 +50,7 @@ def maximise(
             f"but got {steps} and {learning_rate}"
         )
     parameters = _parameters(learn)
-    optimiser = torch.optim.Adam(parameters, lr=learning_rate, fused=True)
+    descend = _adam(parameters, learning_rate)
     lowest, best = math.inf, parameters
     tail = math.ceil(steps / 10)
     mean = [torch.zeros_like(parameter) for parameter in parameters]
@@ -51,9 +62,7 @@ def maximise(
             for total, parameter in zip(mean, parameters, strict=True):
                 total.add_(parameter.detach(), alpha=1 / tail)
         if step < steps:
-            optimiser.zero_grad()
-            torch.autograd.backward(loss, inputs=parameters)
-            optimiser.step()
+            descend(loss)
 
     @torch.no_grad()
     def truths_at(values: list[Tensor]) -> dict[str, Tensor]:
@@ -64,6 +73,25 @@ def maximise(
     if keep_best and steps and dissatisfaction(truths_at(mean).values()) < lowest:
         best = mean
     return truths_at(best)
+
+
+def _adam(parameters: list[Tensor], learning_rate: float) -> Callable[[Tensor], None]:
+    """Torch's Adam without its `Optimizer` class, whose hooks cost as much as a small relation."""
+    means, squares = ([torch.zeros_like(each) for each in parameters] for _ in range(2))
+    counts = [each.new_zeros((), dtype=torch.float32) for each in parameters]
+
+    def descend(loss: Tensor) -> None:
+        found = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        # The fused kernel needs each gradient laid out as its parameter is.
+        gradients = [
+            torch.empty_like(each).copy_(gradient)
+            for each, gradient in zip(parameters, found, strict=True)
+        ]
+        state = means, squares, [], counts
+        with torch.no_grad():
+            adam(parameters, gradients, *state, fused=True, lr=learning_rate, **_ADAM_DEFAULTS)
+
+    return descend
 
 
 def _parameters(learn: Iterable[nn.Module | Tensor]) -> list[Tensor]:
@@ -84,7 +112,7 @@ def _loss(truths: Mapping[str, Tensor]) -> Tensor:
         raise InputError("the knowledge base has no constraints")
     for name, truth in truths.items():
         # A little past 1 is rounding.
-        if not ((truth >= 0) & (truth <= 1 + FLOOR)).all():
+        if not truth.detach().clamp(0, 1 + FLOOR).eq(truth).all():
             raise InputError(f"constraint {name!r} must give truths in [0, 1], but gave {truth}")
     loss = dissatisfaction(truths.values())
     if not loss.requires_grad:

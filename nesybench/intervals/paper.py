@@ -110,7 +110,6 @@ def solve(name: str, steps: int | None = None, *, keep_best: bool = True) -> Sol
     problem = PROBLEMS[name]()
     steps = problem.steps if steps is None else steps
     start = problem.position()
-    # Also takes the optimiser's one-off imports out of the time.
     before = maximise(problem.knowledge, [problem.unknown], steps=0)
     began = time.perf_counter()
     truths = maximise(problem.knowledge, [problem.unknown], steps=steps, keep_best=keep_best)

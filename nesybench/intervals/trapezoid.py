@@ -73,6 +73,8 @@ def membership(interval: Trapezoid, x: Tensor, beta: Beta) -> Tensor:
         flat = flat + _pull(
             torch.where(full, off_top, torch.minimum(x - a, d - x)), 1 - 2 * flat, beta
         )
+        if known_all(full | outside):
+            return flat
     return torch.where(full | outside, flat, _crossing(depth, -off_top))
 
 
@@ -85,11 +87,22 @@ def containment(outer: Trapezoid, inner: Trapezoid, beta: Beta) -> Tensor:
     # The overlap of the two edges that face each other, at height 0 and at height 1.
     if_left, if_right = outer.c - inner.b, inner.c - outer.b
     foot = torch.where(if_left < if_right, outer.d - inner.a, inner.d - outer.a)
-    top = torch.minimum(if_left, if_right)
-    height = torch.where(top >= 0, 1, _crossing(foot, top))
-
     left_foot, left_top = outer.a - inner.a, outer.b - inner.b
     right_foot, right_top = inner.d - outer.d, inner.c - outer.c
+
+    inside = torch.stack([left_foot, left_top, right_foot, right_top]).detach().amax(0) <= 0
+    is_flat = inside | (foot <= 0)
+    flat = inside.to(foot.dtype)
+    if beta is not None and foot.requires_grad:
+        # An infinite side is cut at inner's corner, and that cut is held constant.
+        left = torch.where(outer.a > -HORIZON, left_foot, inner.a.detach() - inner.a)
+        right = torch.where(outer.d < HORIZON, right_foot, inner.d - inner.d.detach())
+        flat = flat + _pull(torch.where(inside, left + right, foot), 1 - 1.5 * flat, beta)
+        if known_all(is_flat):
+            return flat
+
+    top = torch.minimum(if_left, if_right)
+    height = torch.where(top >= 0, 1, _crossing(foot, top))
     base, plateau = inner.d - inner.a, inner.c - inner.b
     common = (
         (base + base.lerp(plateau, height))
@@ -99,15 +112,15 @@ def containment(outer: Trapezoid, inner: Trapezoid, beta: Beta) -> Tensor:
     # An interval of no area is the limit of ever shorter ones: outer's height at that point.
     point = base <= NEGLIGIBLE
     share = torch.where(point, 1, common / torch.where(point, 1, base + plateau))
+    return torch.where(is_flat, flat, (height * share).clamp(0, 1))
 
-    inside = (left_foot <= 0) & (left_top <= 0) & (right_foot <= 0) & (right_top <= 0)
-    flat = inside.to(share.dtype)
-    if beta is not None and share.requires_grad:
-        # An infinite side is cut at inner's corner, and that cut is held constant.
-        left = torch.where(outer.a > -HORIZON, outer.a, inner.a.detach()) - inner.a
-        right = inner.d - torch.where(outer.d < HORIZON, outer.d, inner.d.detach())
-        flat = flat + _pull(torch.where(inside, left + right, foot), 1 - 1.5 * flat, beta)
-    return torch.where(inside | (foot <= 0), flat, (height * share).clamp(0, 1))
+
+def known_all(mask: Tensor) -> bool:
+    """Whether it holds everywhere, as far as one can tell without waiting for a device.
+
+    A small knowledge base spends its time on dispatch, so it pays to skip unneeded branches.
+    """
+    return mask.is_cpu and bool(mask.all())
 
 
 def _triangle(first: Tensor, second: Tensor) -> Trapezoid:
