@@ -4,14 +4,15 @@ Three quarters of a convolution's outputs lose their pool, and more fall to the 
 keep only which output won, and the backward pass visits the winners alone.
 """
 
+import warnings
+from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-_KERNELS = ("cpu", "cuda") if find_spec("triton") else ("cpu",)
+_MOST_CUDA_CHANNELS = 4  # with more, a convolution is bound by arithmetic, and goes to cuDNN
 
 
 class ConvBlock(nn.Conv2d):
@@ -19,14 +20,44 @@ class ConvBlock(nn.Conv2d):
         super().__init__(inputs, outputs, kernel_size=5)
 
     def forward(self, images: Tensor) -> Tensor:
-        if images.dtype is torch.float32 and images.device.type in _KERNELS:
-            kernels = import_module(f"nesybench.training.convolution_{images.device.type}")
-            if kernels.fits(images, self.weight):
-                pooled: Tensor = _Fused.apply(kernels, images, self.weight, self.bias)
-                return pooled
+        kernels = _kernels(images.device, images.shape[1:] if images.is_cuda else None)
+        if kernels and images.dtype is torch.float32 and kernels.fits(images, self.weight):
+            pooled: Tensor = _Fused.apply(kernels, images, self.weight, self.bias)
+            return pooled
         # ReLU commutes with max, and after the pool it has a quarter of the work.
         maps = super().forward(images.contiguous(memory_format=torch.channels_last))
         return nn.functional.max_pool2d(maps, 2).relu()
+
+
+@cache
+def _kernels(device: torch.device, shape: torch.Size | None) -> Any:
+    """The module with this device's kernels, or None. A GPU's are compiled for each image shape."""
+    if shape is None:
+        return import_module("nesybench.training.convolution_cpu") if device.type == "cpu" else None
+    if shape[0] > _MOST_CUDA_CHANNELS:
+        return None
+    try:
+        kernels = import_module("nesybench.training.convolution_cuda")
+        try_out(kernels, device, shape)
+    except Exception as error:
+        warnings.warn(f"using PyTorch's convolution, as Triton's failed: {error}", stacklevel=2)
+        return None
+    return kernels
+
+
+def try_out(kernels: Any, device: torch.device, shape: tuple[int, ...]) -> None:
+    """Raise unless the kernels compile and agree with PyTorch. Small integers make that exact."""
+    generator = torch.Generator().manual_seed(0)
+    sizes = (2, *shape), (32, shape[0], 5, 5), (32,)
+    images, weight, bias = (torch.randint(-9, 9, s, generator=generator).float() for s in sizes)
+    given = images.to(device), weight.to(device), bias.to(device)
+    with torch.enable_grad():
+        wanted = [t.requires_grad_() for t in (weight, bias, *given[1:])]
+        expected = nn.functional.max_pool2d(nn.functional.conv2d(images, weight, bias), 2).relu()
+        found = _Fused.apply(kernels, *given)
+        slopes = torch.autograd.grad(expected.sum(), wanted[:2])
+        found_slopes = torch.autograd.grad(found.sum(), wanted[2:])
+    torch.testing.assert_close((found, *found_slopes), (expected, *slopes), check_device=False)
 
 
 class _Fused(torch.autograd.Function):

@@ -3,8 +3,6 @@
 They never write the convolution's output. The second block is arithmetic, and goes to cuDNN.
 """
 
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
@@ -21,7 +19,15 @@ def fits(images: Tensor, weight: Tensor) -> bool:
 def forward(images: Tensor, weight: Tensor, bias: Tensor, pooled: Tensor, winners: Tensor) -> None:
     windows = pooled.shape[:3].numel()
     _forward[(triton.cdiv(windows, _BLOCK),)](
-        images.contiguous(), weight, bias, pooled, winners, windows, *images.shape[1:], _BLOCK
+        images.contiguous(),
+        weight,
+        bias,
+        pooled,
+        winners,
+        windows,
+        *images.shape[1:],
+        _BLOCK,
+        enable_fp_fusion=False,
     )
 
 
@@ -33,7 +39,14 @@ def backward(
     grid = (min(triton.cdiv(windows, _BLOCK), _MOST_PARTIAL_SUMS), triton.cdiv(taps + 1, 32))
     partial = gradient.new_empty(grid[0], 32 * grid[1], 32)
     _backward[grid](
-        images.contiguous(), winners, gradient, partial, windows, *images.shape[1:], _BLOCK
+        images.contiguous(),
+        winners,
+        gradient,
+        partial,
+        windows,
+        *images.shape[1:],
+        _BLOCK,
+        enable_fp_fusion=False,
     )
     total = torch.sum(partial, dim=0)
     return None, total[:taps].t().contiguous().view(weight.shape), total[taps]
@@ -41,8 +54,13 @@ def backward(
 
 @triton.jit
 def _patches(
-    images: Any, window: Any, tap: Any, C: tl.constexpr, H: tl.constexpr, W: tl.constexpr
-) -> Any:
+    images: tl.tensor,
+    window: tl.tensor,
+    tap: tl.tensor,
+    C: tl.constexpr,
+    H: tl.constexpr,
+    W: tl.constexpr,
+) -> tl.tensor:
     """(windows, taps): pointers to the pixels under each window's first corner."""
     rows: tl.constexpr = (H - 4) // 2
     columns: tl.constexpr = (W - 4) // 2
@@ -53,12 +71,12 @@ def _patches(
 
 @triton.jit(do_not_specialize=["windows"])
 def _forward(
-    images: Any,
-    weight: Any,
-    bias: Any,
-    pooled: Any,
-    winners: Any,
-    windows: Any,
+    images: tl.tensor,
+    weight: tl.tensor,
+    bias: tl.tensor,
+    pooled: tl.tensor,
+    winners: tl.tensor,
+    windows: tl.tensor,
     C: tl.constexpr,
     H: tl.constexpr,
     W: tl.constexpr,
@@ -87,11 +105,11 @@ def _forward(
 
 @triton.jit(do_not_specialize=["windows"])
 def _backward(
-    images: Any,
-    winners: Any,
-    gradient: Any,
-    partial: Any,
-    windows: Any,
+    images: tl.tensor,
+    winners: tl.tensor,
+    gradient: tl.tensor,
+    partial: tl.tensor,
+    windows: tl.tensor,
     C: tl.constexpr,
     H: tl.constexpr,
     W: tl.constexpr,
