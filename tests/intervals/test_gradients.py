@@ -62,6 +62,18 @@ def test_each_flat_piece_has_its_softplus_gradient(name, a, b, value, smooth):
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)
+def test_a_pair_has_the_same_gradient_alone_and_in_a_batch(name):
+    """Alone, a pair skips the branches that it doesn't take."""
+    generator = torch.Generator().manual_seed(2)
+    corners = (3 * torch.rand(2, 30, 4, generator=generator).double()).sort().values
+    shifts = 6 * torch.rand(2, 30, 1, generator=generator)
+    pairs = (corners + shifts).requires_grad_()
+    relation = getattr(intervals, name)
+    alone = torch.stack([relation(*pair) for pair in pairs.unbind(1)])
+    torch.testing.assert_close(gradients(alone, pairs), gradients(relation(*pairs), pairs))
+
+
+@pytest.mark.parametrize("name", DEFINITIONS)
 def test_a_relation_that_is_false_twice_over_still_pulls(name):
     sign = -1 if name == "before" else 1
     a, b = leaf([0, 1, 2, 3]), leaf([10, 11, 12, 13])

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+from exact.test_capture import NoHostData
 from nesybench import Spec, Unsupported, check_module, create_module
-from nesybench.intervals import truth_of
+from nesybench.engine.checks import deferred_checks
 from nesybench.runs.plan import pair_up
 from nesybench.tasks import generate, load_suite
 from nesybench.training import Setup, train
@@ -31,6 +32,15 @@ def test_an_event_has_the_moments_of_its_one_run():
     assert log_happening.exp().item() == pytest.approx(chances.sum())
 
 
+def test_an_event_that_could_be_anywhere_is_discounted():
+    """One instant out of 12, each as likely: a duration of 1, between edges that are 12 wide."""
+    p = 1e-4
+    module = create_module("iltn", Spec(relations="duration(a) > 1"))
+    corners, log_happening = module.events(torch.full([1, 12, 1], p).double(), torch.tensor([12]))
+    assert corners.flatten().tolist() == pytest.approx([5, 6, 6, 7], abs=0.01)
+    assert log_happening.exp().item() == pytest.approx(12 * p / 12, rel=0.01)
+
+
 def test_corners_stay_in_order_however_vague_the_trace():
     traces = torch.rand(200, 12, 1, generator=torch.Generator().manual_seed(0)) ** 4
     module = create_module("iltn", Spec(relations="duration(a) > 1"))
@@ -50,15 +60,21 @@ def test_it_is_left_out_or_unsupported_without_relations():
         create_module("iltn", plain.spec)
 
 
-def test_the_truth_never_reads_a_value_on_the_host():
+def test_a_step_never_reads_a_value_on_the_host():
     """A meta tensor has no values, so whatever would wait for a GPU raises."""
-    corners = torch.empty(5, 2, 4, device="meta", requires_grad=True)
-    truth_of(Spec(relations=EVERY_CONSTRUCT).relations, corners).sum().backward()
-    assert corners.grad.shape == corners.shape
+    module = create_module("iltn", Spec(relations=EVERY_CONSTRUCT))
+    traces = torch.empty(4, 2, 2, device="meta", requires_grad=True)
+    lengths, labels = torch.ones(2, 4, dtype=torch.int64, device="meta")
+    with deferred_checks(torch.zeros(1, dtype=torch.int32, device="meta")):
+        module.loss(traces, lengths, labels)  # builds the scan's constants
+        with NoHostData():
+            module.loss(traces, lengths, labels).backward()
+    assert traces.grad.shape == traces.shape
 
 
-def test_it_grounds_the_digits_on_the_simplest_task():
-    task = EVENTS.tasks[0].changed(epochs=8)
+@pytest.mark.parametrize("name", ["digits-before", "digits-overlaps"])
+def test_it_grounds_the_digits(name):
+    task = EVENTS.select(name)[0].changed(epochs=10)
     assert train(task, generate(task, 100), "iltn", 100).metrics["unseen_image_accuracy"] > 0.9
 
 

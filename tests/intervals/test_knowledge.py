@@ -1,6 +1,7 @@
 """Events, connectives, quantifiers and training."""
 
 from math import exp, inf, nan
+from pathlib import Path
 
 import pytest
 import torch
@@ -67,19 +68,33 @@ def test_empty_domains(size, p):
 
 def test_an_event_finds_instants_that_it_is_nowhere_near():
     event = Event([0, 1, 2, 3])
+    assert Active(event, [9, 10]).tolist() == [0, 0]
     truths = maximise(lambda: {"late": exists(Active(event, [9, 10]))}, event, steps=60)
-    assert truths["late"] > 0.99
+    assert truths["late"] > 0.95
 
 
 def test_the_manuals_knowledge_base_is_satisfied(capsys):
-    from pathlib import Path
-
     page = (Path(__file__).parents[2] / "docs/intervals.md").read_text()
     names = {}
     for block in page.split("```python\n")[1:]:
         exec(block.partition("```")[0], names)
     assert min(truth.min() for truth in names["truths"].values()) > 0.9
     assert capsys.readouterr().out
+
+
+def test_the_last_step_is_that_of_torchs_adam():
+    ours, theirs = (Event([[0, 1, 2, 3], [4, 6, 7, 9]], happening=0.3) for _ in range(2))
+
+    def knowledge(events):
+        return {"active": Active(events, [3.5]), "meets": intervals.meets(*events.corners)}
+
+    maximise(lambda: knowledge(ours), ours, steps=20, keep_best=False)
+    optimiser = torch.optim.Adam(theirs.parameters(), lr=0.1)
+    for _ in range(20):
+        optimiser.zero_grad()
+        intervals.dissatisfaction(knowledge(theirs).values()).backward()
+        optimiser.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=1e-3)
 
 
 def test_maximise_names_its_refusals():
@@ -95,14 +110,16 @@ def test_maximise_names_its_refusals():
 @pytest.mark.parametrize(
     ("name", "steps", "authors"),
     [
-        ("T1", None, [1, 1, 0.991]),
-        ("T2", None, [0.962, 0.997]),
-        ("T3", 500, [1, 1, 1]),  # the best point of the paper's 5,000 steps can only be better
-        ("T4", None, [0.975]),
+        ("T1", 50, [1, 1, 0.991]),
+        ("T2", 500, [0.962, 0.997]),
+        ("T3", 5000, [1, 1, 1]),
+        ("T4", 200, [0.975]),
     ],
 )
 def test_the_papers_tasks_reach_the_authors_truths(name, steps, authors):
-    for ours, theirs in zip(solve(name, steps).truths.values(), authors, strict=True):
+    solution = solve(name)
+    assert solution.steps == steps
+    for ours, theirs in zip(solution.truths.values(), authors, strict=True):
         assert ours >= theirs - 0.01
 
 

@@ -84,7 +84,9 @@ def test_durations_on_all_short_traces(sign, n, short):
 def test_connectives_apply_only_where_the_events_occur(short):
     text = "!before(a, b) & duration(b) <= 2 | meets(b, a) -> starts(a, b)"
     assert_means(
-        text, lambda i, j, k, m: not ((j >= k and m - k <= 2) or m == i) or (i == k and j < m), short
+        text,
+        lambda i, j, k, m: not ((j >= k and m - k <= 2) or m == i) or (i == k and j < m),
+        short,
     )
 
 
