@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
@@ -17,6 +19,7 @@ type Array = np.ndarray[Any, Any]
 
 _WIDE = 32  # the first block's outputs, and the second's inputs
 _ROW = 5 * _WIDE
+_NARROW = 8
 _CACHED_BYTES = 1 << 20
 
 
@@ -41,14 +44,14 @@ def backward(
     outputs, inputs = weight.shape[:2]
     if inputs != _WIDE:
         taps, bias = _summed(_first_backward, pixels, winners, gradient)
-        return None, taps.view(5, 5, inputs, outputs).permute(3, 2, 0, 1).contiguous(), bias
-    filters = weight.permute(0, 2, 3, 1).contiguous().numpy().reshape(-1)
-    to_pixels = torch.empty_like(pixels)
-    taps, bias = _summed(
-        lambda *parts: _second_backward(filters, *parts), pixels, winners, gradient, to_pixels
-    )
-    to_weight = taps.view(outputs, 5, 5, inputs).permute(0, 3, 1, 2).contiguous()
-    return to_pixels.permute(0, 3, 1, 2), to_weight, bias
+        to_images = None
+    else:
+        filters = weight.permute(0, 2, 3, 1).reshape(outputs, 10, -1).transpose(0, 1).contiguous()
+        to_pixels = torch.empty_like(pixels)
+        kernel = partial(_second_backward, filters.numpy())
+        taps, bias = _summed(kernel, pixels, winners, gradient, to_pixels)
+        to_images = to_pixels.permute(0, 3, 1, 2)
+    return to_images, taps.view(outputs, 5, 5, inputs).permute(0, 3, 1, 2).contiguous(), bias
 
 
 def _summed(kernel: Callable[..., tuple[Array, Array]], *tensors: Tensor) -> list[Tensor]:
@@ -75,34 +78,50 @@ def _pool(maps: Array, bias: Array, pooled: Array, winners: Array) -> None:
                     winners[n, y, x, c] = 4 if value <= 0 else corner
 
 
-def _multiply_add(width: int) -> Any:
-    """`target[at:][:width] += scale * source[start:][:width]`, as whole vector instructions.
+def _weighted_sum(width: int, pieces: int) -> Any:
+    """Add a list's `values[k] * source[starts[k] + offset:]` to `target[at:]`, summed in registers.
 
-    Left to itself, the compiler uses half-width vectors and tests the arrays for overlap each time.
+    It covers `pieces` runs of `width` numbers, adjacent in the target and `stride` apart in the
+    source. Left to itself, the compiler stores every partial sum.
     """
     vector = ir.VectorType(ir.FloatType(), width)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def pointer(index: int) -> Any:
-            data = context.make_array(signature.args[index])(
-                context, builder, arguments[index]
-            ).data
-            return builder.bitcast(builder.gep(data, [arguments[index + 1]]), vector.as_pointer())
+        target, at, source, offset, stride, values, starts, count = (
+            context.make_array(kind)(context, builder, given).data
+            if isinstance(kind, types.Array)
+            else given
+            for kind, given in zip(signature.args, arguments, strict=True)
+        )
 
-        target, source = pointer(0), pointer(2)
-        scale = builder.insert_element(vector(None), arguments[4], ir.IntType(32)(0))
-        scales = builder.shuffle_vector(scale, scale, ir.VectorType(ir.IntType(32), width)(None))
-        term = builder.fmul(scales, builder.load(source, align=4), flags=["contract"])
-        total = builder.fadd(builder.load(target, align=4), term, flags=["contract"])
-        builder.store(total, target, align=4)
+        def run(base: Any, start: Any, step: Any, piece: int) -> Any:
+            first = builder.add(start, builder.mul(step, at.type(piece)))
+            return builder.bitcast(builder.gep(base, [first]), vector.as_pointer())
 
-    def typed(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any) -> Any:
-        return types.void(target, types.int64, source, types.int64, types.float32), generate
+        places = [run(target, at, at.type(width), piece) for piece in range(pieces)]
+        sums = [cgutils.alloca_once_value(builder, builder.load(p, align=4)) for p in places]
+        with cgutils.for_range(builder, count) as loop:
+            value, start = (builder.load(builder.gep(a, [loop.index])) for a in (values, starts))
+            scale = builder.insert_element(vector(None), value, ir.IntType(32)(0))
+            scale = builder.shuffle_vector(scale, scale, ir.VectorType(ir.IntType(32), width)(None))
+            for piece, total in enumerate(sums):
+                row = builder.load(run(source, builder.add(start, offset), stride, piece), align=4)
+                term = builder.fmul(scale, row, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        for place, total in zip(places, sums, strict=True):
+            builder.store(builder.load(total), place, align=4)
+
+    def typed(
+        _: Any, to: Any, at: Any, source: Any, offset: Any, step: Any, a: Any, b: Any, count: Any
+    ) -> Any:
+        whole = types.int64
+        return types.void(to, whole, source, whole, whole, a, b, whole), generate
 
     return intrinsic(typed)
 
 
-_add_channels, _add_row = _multiply_add(_WIDE), _multiply_add(_ROW)
+# Both fit AVX2's sixteen registers.
+_add_patch, _add_half_row = _weighted_sum(_NARROW, 5), _weighted_sum(16, 5)
 
 
 @jit
@@ -114,66 +133,83 @@ def _zeros(size: int) -> Array:
 
 
 @jit
+def _list_winners(
+    winners: Array, gradient: Array, stride: int, step: int, values: Array, starts: Array
+) -> int:
+    """One channel's winners: their gradients, and where their patches start. Returns how many."""
+    count = 0
+    for y in range(gradient.shape[0]):
+        for x in range(gradient.shape[1]):
+            won, value = np.int64(winners[y, x]), gradient[y, x]
+            at = np.uint64(count)  # unsigned, so that it isn't tested for being negative
+            values[at] = value
+            starts[at] = (2 * y + (won >> 1)) * stride + (2 * x + (won & 1)) * step
+            count += (won < 4) & (value != 0)
+    return count
+
+
+@jit
 def _first_backward(pixels: Array, winners: Array, gradient: Array) -> tuple[Array, Array]:
-    """With few input channels, the outputs are the vector lanes and the losers are masked."""
-    count, height, width, _ = gradient.shape
+    """With few input channels, a patch's five rows are summed together, a short run at a time."""
+    count, height, width, outputs = gradient.shape
     inputs = pixels.shape[3]
-    # The bias is one more tap. Sums start afresh for each image, which keeps rounding small.
-    size = 25 * inputs * _WIDE
-    taps, own, shares = _zeros(size + _WIDE), _zeros(size + _WIDE), _zeros(4 * _WIDE)
+    stride, runs = pixels.shape[2] * inputs, -(-5 * inputs // _NARROW)
+    size, patch = pixels[0].size if count else 0, 5 * _NARROW
+    # Sums start afresh for each image, which keeps rounding small.
+    taps, own = _zeros(outputs * runs * patch), _zeros(outputs * runs * patch)
+    image, bias = _zeros(size + _NARROW), _zeros(outputs)  # the last run may pass a row's end
+    values, starts = np.empty(height * width, np.float32), np.empty(height * width, np.int64)
     for n in range(count):
         own[:] = 0
-        for y in range(height):
-            for x in range(width):
-                for corner in range(4):
-                    for c in range(_WIDE):
-                        value, won = gradient[n, y, x, c], winners[n, y, x, c]
-                        shares[corner * _WIDE + c] = value if won == corner else np.float32(0)
-                for corner in range(4):
-                    _add_channels(own, size, shares, corner * _WIDE, 1.0)
-                    top, left = 2 * y + corner // 2, 2 * x + corner % 2
-                    for i in range(inputs):
-                        for ky in range(5):
-                            for kx in range(5):
-                                pixel = pixels[n, top + ky, left + kx, i]
-                                tap = ((5 * ky + kx) * inputs + i) * _WIDE
-                                _add_channels(own, tap, shares, corner * _WIDE, pixel)
+        image[:size] = pixels[n].reshape(-1)
+        for c in range(outputs):
+            won, slopes = winners[n, :, :, c], gradient[n, :, :, c]
+            live = _list_winners(won, slopes, stride, inputs, values, starts)
+            bias[c] += values[:live].sum()
+            for run in range(runs):
+                at = (c * runs + run) * patch
+                _add_patch(own, at, image, run * _NARROW, stride, values, starts, live)
         taps += own
-    return taps[:size], taps[size:]
+    rows = taps.reshape(outputs, runs, 5, _NARROW).transpose(0, 2, 1, 3).copy()
+    return rows.reshape(outputs, 5, -1)[:, :, : 5 * inputs].copy(), bias
 
 
 @jit
 def _second_backward(
     filters: Array, pixels: Array, winners: Array, gradient: Array, to_pixels: Array
 ) -> tuple[Array, Array]:
-    """With many input channels, each winner adds five contiguous rows to both gradients."""
+    """With many input channels, a patch's rows are summed half a row at a time.
+
+    `filters` is laid out as (half row, output, tap), so that each pass keeps to the fastest cache.
+    """
     count, height, width, outputs = gradient.shape
-    stride = pixels.shape[2] * _WIDE
-    taps, bias = _zeros(len(filters)), _zeros(outputs)
-    values = np.empty((outputs, height * width + 1), np.float32)
-    starts = np.empty((outputs, height * width + 1), np.int64)
-    live = np.empty(outputs, np.int64)
+    stride, half = pixels.shape[2] * _WIDE, _ROW // 2
+    taps, bias = _zeros(filters.size), _zeros(outputs)
+    values, starts = np.empty(height * width, np.float32), np.empty(height * width, np.int64)
+    # The same winners, listed by the place of their patch.
+    places = pixels.shape[1] * pixels.shape[2]
+    slopes, sources = np.empty((places, outputs), np.float32), np.empty((places, outputs), np.int64)
+    listed = np.empty(places, np.int64)
     for n in range(count):
-        live[:] = 0
-        for y in range(height):
-            for x in range(width):
-                for c in range(outputs):
-                    won, value = np.int64(winners[n, y, x, c]), gradient[n, y, x, c]
-                    start = (2 * y + (won >> 1)) * stride + (2 * x + (won & 1)) * _WIDE
-                    values[c, live[c]], starts[c, live[c]] = value, start
-                    live[c] += (won < 4) & (value != 0)
-        # Two passes, so that each one's image stays in the first-level cache.
-        image, to_image = pixels[n], to_pixels[n].reshape(-1)
+        image, to_image = pixels[n], to_pixels[n]
+        listed[:] = 0
         for c in range(outputs):
-            for k in range(live[c]):
-                value, start = values[c, k], starts[c, k]
-                bias[c] += value
-                for ky in range(5):
-                    _add_row(taps, (5 * c + ky) * _ROW, image, start + ky * stride, value)
+            live = _list_winners(
+                winners[n, :, :, c], gradient[n, :, :, c], stride, _WIDE, values, starts
+            )
+            for k in range(live):
+                place = starts[k] // _WIDE
+                slopes[place, listed[place]], sources[place, listed[place]] = values[k], c * half
+                listed[place] += 1
+                bias[c] += values[k]
+            for part in range(10):
+                offset = part // 2 * stride + part % 2 * half
+                _add_half_row(taps, (10 * c + part) * half, image, offset, 16, values, starts, live)
         to_image[:] = 0
-        for c in range(outputs):
-            for k in range(live[c]):
-                value, start = values[c, k], starts[c, k]
-                for ky in range(5):
-                    _add_row(to_image, start + ky * stride, filters, (5 * c + ky) * _ROW, value)
+        for part in range(10):
+            offset, first = part // 2 * stride + part % 2 * half, part * outputs * half
+            for place in range(places):
+                if listed[place]:
+                    at, own, rows = place * _WIDE + offset, slopes[place], sources[place]
+                    _add_half_row(to_image, at, filters, first, 16, own, rows, listed[place])
     return taps, bias
