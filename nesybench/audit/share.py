@@ -7,7 +7,7 @@ import numpy as np
 
 from nesybench.errors import InputError, Unsupported
 from nesybench.tasks import Task
-from nesybench.tasks.symbols import _sampler, sample_symbols
+from nesybench.tasks.symbols import label_sampler, sample_symbols
 
 _SAMPLED_INSTANTS = 1_000_000
 _SAMPLES = 10_000
@@ -40,7 +40,7 @@ def positive_share(task: Task) -> Share:
     shortest, longest = task.length
     if task.spec.relations is None:
         with suppress(Unsupported, InputError):
-            logs = _sampler(task, True).log_probabilities[shortest:]
+            logs = label_sampler(task, True).log_probabilities[shortest:]
             return Share(float(np.logaddexp.reduce(logs) - np.log(len(logs))))
     samples = max(2, min(_SAMPLES, _SAMPLED_INSTANTS // longest))
     natural = replace(task, labels="natural", sequences=samples)

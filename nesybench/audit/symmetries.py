@@ -41,7 +41,8 @@ class Symmetries:
             for reading in readings:
                 if reading is readings[r] or reading.narrows(readings[r]):
                     for stream in reading.streams:
-                        matrix[: stream.classes, : stream.classes] += confusion[stream.name]
+                        counts = np.asarray(confusion[stream.name])
+                        matrix[: stream.classes, : stream.classes] += counts
         right = max(
             sum(_best(matrices[r][np.ix_(b, [mapping[r][c] for c in b])]) for r, b in self.blocks)
             for mapping in self.arrangements

@@ -78,7 +78,7 @@ def _clusters(formulas: list[Formula], alphabet: Alphabet) -> list[list[Formula]
         return [formulas]
     from networkx.utils import UnionFind
 
-    linked = UnionFind()
+    linked: UnionFind[int] = UnionFind()
     for index, formula in enumerate(formulas):
         linked.union(~index, *(v for atom in atoms_of(formula) for v in alphabet.reads[atom]))
     clusters: dict[int, list[Formula]] = {}

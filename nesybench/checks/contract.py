@@ -49,7 +49,8 @@ def dtype(subject: Subject, case: Case) -> None:
     for kind, value in values.items():
         if value.dtype != kind:
             raise Broken(f"{kind} traces gave a {value.dtype} value")
-    _expect(*values.values(), "float32 gives {} and float64 gives {}", _SINGLE_TOLERANCE)
+    single, double = values.values()
+    _expect(single, double, "float32 gives {} and float64 gives {}", _SINGLE_TOLERANCE)
 
 
 def value_range(subject: Subject, case: Case) -> None:

@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from nesybench.errors import InputError
 
@@ -33,6 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             command = import_module(f"nesybench.cli.{'listing' if name == 'list' else name}")
             command.configure(subparser)
     args = parser.parse_args(words)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal's encoding has ±
     try:
         for file in getattr(args, "plugin", ()):
             import_module("nesybench.registry").load_plugin(file)

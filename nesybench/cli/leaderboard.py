@@ -1,8 +1,6 @@
 """`nesybench leaderboard`: tables, plots and a page from any number of results files."""
 
-import sys
 from argparse import ArgumentParser, Namespace
-from io import TextIOWrapper
 from pathlib import Path
 
 _COLUMNS = (
@@ -37,8 +35,6 @@ def run(args: Namespace) -> int:
     from nesybench.leaderboard.drawing import printable
     from nesybench.leaderboard.views import TEXT_COLUMNS, footnotes, headings, overall_lines
 
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # not every terminal's encoding has ±
     console = Console(markup=False, emoji=False, highlight=False)
     for board in build_leaderboard(args.results, args.out):
         lines = overall_lines(board)

@@ -85,11 +85,12 @@ def _tasks(suite: Suite) -> Table:
         spec = task.spec
         streams = ", ".join(f"{s.name}: {s.classes} of {s.images}" for s in task.streams)
         length = "..".join(map(str, dict.fromkeys(task.length)))
+        labels = "recorded" if task.recorded else task.labels
         lines = [
             spec.relations.text if spec.relations else str(spec.formula),
             *(f"{name} = {predicate.text}" for name, predicate in spec.predicates.items()),
             streams,
-            f"{task.sequences:,} sequences of length {length}, {task.labels} labels, "
+            f"{task.sequences:,} sequences of length {length}, {labels} labels, "
             f"{task.perception}, {task.epochs} epochs\n",
         ]
         table.add_row(task.name, "\n".join(lines))

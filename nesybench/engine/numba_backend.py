@@ -13,7 +13,8 @@ from nesybench.engine.circuit import Program
 from nesybench.engine.compiled import Compiled
 from nesybench.engine.loss import cross_entropy
 from nesybench.engine.numba_code import backward_code, forward_code, taped
-from nesybench.engine.numba_kernels import VECTOR_BYTES, Array
+from nesybench.engine.numba_kernels import Array
+from nesybench.engine.numba_rows import VECTOR_BYTES
 
 type _Call = tuple[Array, Array, Array, int]
 

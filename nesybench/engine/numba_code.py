@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nesybench.engine.circuit import Circuit, Program
-from nesybench.engine.numba_kernels import FIELDS, INSTRUCTIONS, Array
+from nesybench.engine.numba_gates import INSTRUCTIONS
+from nesybench.engine.numba_kernels import Array
+from nesybench.engine.numba_rows import FIELDS
 
 _OPCODES = {name: opcode for opcode, name in enumerate(INSTRUCTIONS)}
 

@@ -83,4 +83,4 @@ class Scan(nn.Module):
             return "torch", Runner(self.program, like)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_runners": {}}
+        return {**super().__getstate__(), "_runners": {}}  # type: ignore[no-untyped-call]

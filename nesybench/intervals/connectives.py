@@ -1,7 +1,6 @@
 """Fuzzy connectives and quantifiers over tensors of truths in [0, 1]."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -12,7 +11,7 @@ from nesybench.errors import InputError
 FLOOR = 1e-4
 
 type Truth = Tensor | float
-type Dimensions = int | Sequence[int] | None
+type Dimensions = int | list[int] | tuple[int, ...] | None
 
 
 def negate(truth: Truth) -> Tensor:

@@ -87,7 +87,8 @@ def _adam(parameters: list[Tensor], learning_rate: float) -> Callable[[Tensor], 
             torch.empty_like(each).copy_(gradient)
             for each, gradient in zip(parameters, found, strict=True)
         ]
-        state = means, squares, [], counts
+        unused: list[Tensor] = []
+        state = means, squares, unused, counts
         with torch.no_grad():
             adam(parameters, gradients, *state, fused=True, lr=learning_rate, **_ADAM_DEFAULTS)
 

@@ -27,8 +27,8 @@ def plot_solutions(solutions: Sequence[Solution]) -> Figure:
 def _draw(
     axes: Axes, solution: Solution, when: str, position: list[float], truths: dict[str, float]
 ) -> None:
-    for name, corners in solution.problem.given.items():
-        _shape(axes, name, corners.tolist(), _GIVEN, 1.04)
+    for name, given in solution.problem.given.items():
+        _shape(axes, name, given.tolist(), _GIVEN, 1.04)
     corners = position if len(position) == 4 else position * 4
     _shape(axes, solution.problem.symbol, corners, _LEARNED, 1.2)
     scores = "    ".join(f"{name}: {truth:.3f}" for name, truth in truths.items())

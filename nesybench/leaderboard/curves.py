@@ -52,7 +52,7 @@ def mean_curve(curves: Curves, entry: Entry, metric: str) -> Floats | None:
     if seeds.keys() != entry.finished or len({len(curve) for _, curve in found}) != 1:
         return None
     total = sum(np.asarray(curve) / len(same) for same in seeds.values() for _, curve in same)
-    return np.asarray(total) / len(seeds)
+    return np.asarray(total / len(seeds))
 
 
 def _identity(row: Row) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean, geometric_mean
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -76,7 +77,7 @@ def _tradeoff(board: Board, styles: Styles) -> Iterator[Drawn]:
         if len(modules) < (2 if at else 1):
             continue
         tasks = [task for task, ran in zip(board.tasks, timed, strict=True) if ran == modules]
-        dots = {module: styles[module] | {"linestyle": "none"} for module in modules}
+        dots: dict[str, dict[str, Any]] = {m: styles[m] | {"linestyle": "none"} for m in modules}
         figure, [panel] = panels(1, 1, _with_backends(board, dots, rig), height=3.2)
         times = []
         for module, style in dots.items():

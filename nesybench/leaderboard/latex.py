@@ -151,7 +151,7 @@ def _by_task(board: Board) -> Iterator[str]:
         tasks = [task for task in board.tasks if task.entries.keys() & set(modules)]
         for chunk in pages(tasks, ROWS_PER_TABLE // rows_per_task):
             part += 1
-            rows = []
+            rows: list[str] = []
             for _, block in groupby(chunk, lambda task: setting.get(task.name)):
                 rows += [r"\midrule"] if rows else []
                 rows += [row for task in block for row in _task_rows(board, task, modules)]

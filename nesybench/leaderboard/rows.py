@@ -44,7 +44,7 @@ def sort_rows(results: pd.DataFrame) -> dict[Edition, dict[str, dict[str, list[R
     values = results.astype(object).where(results.notna(), None).to_numpy().tolist()
     columns = list(results.columns)
     rows: list[Row] = [dict(zip(columns, row, strict=True)) for row in values]
-    editions = defaultdict(list)
+    editions: dict[Edition, list[Row]] = defaultdict(list)
     for (edition, _), task_rows in grouped(rows, lambda r: (_edition(r), r["task"])).items():
         for settings, same in _definitions(task_rows, edition.settings).items():
             editions[Edition(edition.suite, edition.version, settings)] += same

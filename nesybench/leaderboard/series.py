@@ -35,7 +35,8 @@ def aligned(series: Series) -> Iterator[tuple[list[str], Points]]:
     The first has every setting with those numbers. If some modules ran only part of it, a second
     has the settings where the most modules can be compared.
     """
-    numbers = sorted(max(series.values(), key=len))
+    longest = max(series.values(), key=len)
+    numbers = sorted(longest)
     settings = [setting for setting, points in series.items() if points.keys() >= set(numbers)]
     modules = {
         setting: set.intersection(*(series[setting][n].finishers for n in numbers))

@@ -34,7 +34,8 @@ class Formula:
 
     @property
     def _arguments(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, name) for name in self.__match_args__)
+        names: tuple[str, ...] = self.__match_args__
+        return tuple(getattr(self, name) for name in names)
 
     def __hash__(self) -> int:
         return self._hash

@@ -51,7 +51,7 @@ NAME: /[^\W\d]\w*/
 type _Value = NDArray[Any]
 
 _CONNECTIVES = {"or": operator.or_, "|": operator.or_, "and": operator.and_, "&": operator.and_}
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, Callable[[_Value, _Value], _Value]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,

@@ -109,7 +109,7 @@ def _read_file(path: Path) -> pd.DataFrame:
     finished = frame["status"] == "ok"
     for column, wrong, problem in (
         *(
-            (name, frame[name].isna() | (table[name] == "").array, "is empty")
+            (name, frame[name].isna() | (table[name] == "").to_numpy(bool), "is empty")
             for name in NEVER_EMPTY
         ),
         ("status", ~frame["status"].isin(STATUSES), f"is not one of {', '.join(STATUSES)}"),

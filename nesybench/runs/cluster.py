@@ -102,10 +102,10 @@ class RayWorker:
     ) -> None:
         import ray
 
-        host = ray.remote(num_cpus=threads, num_gpus=gpus)(_Host)
+        host: Any = ray.remote(num_cpus=threads, num_gpus=gpus)(_Host)
         self._launch: Callable[[], Any] = lambda: host.remote(plugins, threads, time_limit)
         self._changing = threading.Lock()
-        self._actor = self._launch()
+        self._actor: Any = self._launch()
         self._lost = self._closed = self._ready = False
 
     def prepare(self) -> None:

@@ -40,8 +40,8 @@ def run_suite(
     records, _ = carry_out(suite, Options(modules=names, **options), make_console(quiet))
     frame = pd.DataFrame([record.row for record in records], columns=COLUMNS)
     return frame.assign(
-        curves=[record.curves for record in records],
-        confusion=[record.confusion for record in records],
+        curves=pd.Series([record.curves for record in records]),
+        confusion=pd.Series([record.confusion for record in records]),
     )
 
 

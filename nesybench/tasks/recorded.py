@@ -69,9 +69,9 @@ class _Rows:
         self.files: dict[str, Path] = {}
 
     def add(self, row: dict[str, str]) -> None:
-        for column in ("sequence", "instant", "image"):
-            if not row[column]:
-                raise InputError(f"the {column} is empty")
+        for needed in ("sequence", "instant", "image"):
+            if not row[needed]:
+                raise InputError(f"the {needed} is empty")
         name, instant = row["sequence"], _whole(row["instant"])
         if instant is None:
             raise InputError(f"the instant {row['instant']!r} is not a whole number")

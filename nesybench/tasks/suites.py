@@ -103,7 +103,7 @@ def _task(suite: SuiteKeys, table: dict[str, Any], folder: Path) -> Task:
         settings["length"] = (int(recorded.lengths.min()), int(recorded.lengths.max()))
         settings["sequences"] = len(recorded)
         settings["has_classes"] = recorded.classes is not None
-    origin = {"suite": suite.name, "suite_version": suite.version, "folder": folder}
+    origin: dict[str, Any] = {"suite": suite.name, "suite_version": suite.version, "folder": folder}
     task = Task(spec=spec, streams=streams, **origin | settings)
     check_size(task.sequences, task.length[1], len(streams))
     if not task.recorded and (task.train_sequences or 0) > task.sequences * 4 // 5:

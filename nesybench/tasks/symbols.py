@@ -68,7 +68,7 @@ def why_alike(task: Task, label: bool) -> str:
     """Explains why every sampled label is `label`, and what to do about it."""
     if task.spec.relations is None:
         try:
-            _possible_lengths(task, _sampler(task, not label), not label)
+            _possible_lengths(task, label_sampler(task, not label), not label)
         except InputError as error:
             return str(error)
         except Unsupported:
@@ -82,7 +82,7 @@ def _balanced(task: Task, rng: np.random.Generator) -> tuple[Classes, Lengths]:
     lengths = np.empty(task.sequences, np.int64)
     for label, half in ((True, slice(0, None, 2)), (False, slice(1, None, 2))):
         try:
-            sampler = _sampler(task, label)
+            sampler = label_sampler(task, label)
         except Unsupported as error:
             raise InputError(
                 f"balanced labels need the formula's automaton, which is too large ({error}); "
@@ -94,7 +94,7 @@ def _balanced(task: Task, rng: np.random.Generator) -> tuple[Classes, Lengths]:
     return classes, lengths
 
 
-def _sampler(task: Task, label: bool) -> LabelSampler:
+def label_sampler(task: Task, label: bool) -> LabelSampler:
     from nesybench.automata.categorical import class_automaton
 
     return LabelSampler(class_automaton(task.spec), variable_weights(task), label, task.length[1])

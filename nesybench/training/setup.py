@@ -1,7 +1,6 @@
 """Where and how a run computes."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
 
@@ -20,7 +19,7 @@ class Setup:
 
     device: str = "cpu"
     backend: str | None = None
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: str = "float32"
     keep_weights: bool = False
     capture: bool = True
     memory_budget: int = 2 << 30

@@ -3,24 +3,15 @@
 import pytest
 import torch
 from torch.testing import assert_close
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from nesybench import Spec, create_module
 from nesybench.engine.checks import deferred_checks
 from nesybench.modules import PredicateLayer
+from support.capture import NoHostData
 from support.enumeration import probabilities, streams
 
 EXACT = ["exact", "exact-pmi", "exact-pmi(noise=0.1)"]
 SPEC = Spec("G(p -> X !x0) & F y1", groups=streams(x=3, y=2), predicates={"p": "x > y"})
-
-
-class NoHostData(TorchDispatchMode):
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        assert operation is not torch.ops.aten.lift_fresh.default, "a tensor made from Python data"
-        result = operation(*args, **(kwargs or {}))
-        if operation in (torch.ops.aten._to_copy.default, torch.ops.aten.copy_.default):
-            assert all(a.is_meta for a in args if torch.is_tensor(a)), "a copy from the host"
-        return result
 
 
 @pytest.mark.parametrize("name", [*EXACT, "nesya", "nesya-sdd", "fuzzya", "fuzzya-original"])

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from exact.test_capture import NoHostData
 from nesybench import Spec, Unsupported, check_module, create_module
 from nesybench.engine.checks import deferred_checks
 from nesybench.runs.plan import pair_up
 from nesybench.tasks import generate, load_suite
 from nesybench.training import Setup, train
+from support.capture import NoHostData
 
 EVENTS = load_suite("events")
 EVERY_CONSTRUCT = "!overlaps(a, b) & duration(b) <= 2 | meets(b, a) -> starts(a, b)"
