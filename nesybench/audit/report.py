@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from nesybench.audit.encoding import Traces
-from nesybench.audit.problem import Mapping, Problem
+from nesybench.audit.problem import Problem
 from nesybench.audit.search import Search
 from nesybench.audit.share import Share, positive_share
 from nesybench.audit.shortcuts import Shortcuts, find_shortcuts
@@ -29,7 +29,7 @@ class Audit:
 def audit_task(task: Task, seconds: float = 30.0, limit: int = 20) -> Audit:
     """Audit a task, searching for at most `seconds` and for at most `limit` shortcuts."""
     problem, audit = Problem.of(task), Audit(positive_share(task))
-    mappings: list[Mapping] = []
+    mappings: list[str] = []
     with suppress(OutOfBudget):
         traces = Traces(problem, Budget(seconds=seconds))
         audit = replace(audit, can_be_true=traces.can_be(True))
