@@ -29,7 +29,7 @@ LOCAL = "local"
 def connected(address: str) -> Iterator[None]:
     """Join the cluster at `address`, or start a private one for "local"."""
     if find_spec("ray") is None:
-        raise InputError("running on Ray needs the extra: pip install 'nesybench[ray]'")
+        raise InputError("running on Ray needs nesybench's ray extra, or: pip install ray")
     import ray
 
     if ray.is_initialized():

@@ -87,7 +87,7 @@ def test_a_cluster_that_does_not_start_is_a_clear_error(trained, monkeypatch, ca
 def test_without_ray_the_extra_is_named(trained, monkeypatch, capsys):
     monkeypatch.setattr(cluster, "find_spec", lambda name: None)
     assert run("--modules mean --ray local") == 2
-    assert "nesybench[ray]" in capsys.readouterr().err
+    assert "pip install ray" in capsys.readouterr().err
 
 
 @pytest.fixture
