@@ -16,10 +16,12 @@ from torch import Tensor
 from nesybench import LogicModule, Spec, Unsupported, hookimpl
 from nesybench.engine import Scan, Wire, constant, exp, log, logaddexp, minimum
 from nesybench.intervals import truth_of
+from nesybench.modules import checks_itself, cross_entropy
 
 # Keeps logarithms and roots smooth at 0, and is too small to move a value.
 TINY = 1e-12
 NEVER = -1e4  # the logarithm of 0
+DOUBT = 0.01
 
 
 class Time(NamedTuple):
@@ -93,6 +95,12 @@ class ILTN(LogicModule):
     def forward(self, traces: Tensor, lengths: Tensor) -> Tensor:
         corners, log_happening = self.events(traces, lengths)
         return log_happening.sum(1).exp() * truth_of(self.relations, corners)
+
+    @checks_itself
+    def loss(self, traces: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
+        # An untrained network shows no single runs, so its values are tiny. Their unbounded
+        # logarithms would drive it to one class before it has told any images apart.
+        return cross_entropy(DOUBT + (1 - 2 * DOUBT) * self(traces, lengths), labels)
 
 
 @hookimpl
