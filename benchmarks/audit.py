@@ -40,7 +40,7 @@ def main() -> int:
         lines, seconds, processor = audit(suite)
         unknown = sum("unknown" in words for words in lines)
         none = sum(words[-1] == "none" for words in lines)
-        shortcut = sum("->" in words[-1] for words in lines)
+        shortcut = len(lines) - none - sum(words[-1] == "unknown" for words in lines)
         counts = f"{len(lines):6}{none:6}{shortcut:10}{unknown:9}"
         print(f"{suite:20}{counts}{seconds:7.1f}{processor:7.1f}", flush=True)
         slowest = max(slowest, seconds)
