@@ -2,21 +2,16 @@
 
 The formulas are DECLARE constraints drawn at random, each over two atoms of its own. One size
 changes at a time, from batch 64, length 20 and 2 constraints. Each point runs on one thread in a
-forked process, and gives processor time and the peak memory that its calls add. `--commands` times
-the command line instead: with empty caches, and then again.
+forked process, and gives processor time and the peak memory that its calls add.
 """
 
 import argparse
 import math
-import os
 import resource
-import subprocess
-import sys
 import time
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from multiprocessing import get_context
 from random import Random
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import psutil
@@ -36,19 +31,6 @@ TEMPLATES = ("response", "chain_response", "not_succession", "alternate_response
 RELATIONS = ("before", "meets", "overlaps", "during")
 LEAST_MB = 5  # below this, a reading is mostly the allocator's own
 MOST_BYTES = 3 << 30
-
-COMMANDS = (
-    "--help",
-    "list",
-    "new sample --out plugin{round}",
-    "check diffltlf-product",
-    "speed --modules diffltlf-product,nesya",
-    "audit quick",
-    "run quick --modules diffltlf-product --seeds 1 --out results{round}",
-    "verify results0 --sample 1",
-    "leaderboard results0 --out site{round}",
-    "intervals --tasks T1",
-)
 
 
 class Point(NamedTuple):
@@ -143,34 +125,14 @@ def sweep_modules(names: list[str], axes: list[str], limit: int) -> None:
             print(f"{name:21}{cells}{growth(points[1], points[2])}", flush=True)
 
 
-def sweep_commands() -> None:
-    print(f"{'nesybench':72}{'cold s':>8}{'warm s':>8}")
-    with TemporaryDirectory() as folder:
-        for index, command in enumerate(COMMANDS):
-            cache = f"{folder}/cache{index}"
-            environment = os.environ | {"XDG_CACHE_HOME": cache, "NUMBA_CACHE_DIR": cache}
-            cells = []
-            for turn in range(2):
-                words = [sys.executable, "-m", "nesybench", *command.format(round=turn).split()]
-                start = time.perf_counter()
-                done = subprocess.run(words, cwd=folder, env=environment, capture_output=True)
-                seconds = time.perf_counter() - start
-                cells.append(f"exit {done.returncode}" if done.returncode else f"{seconds:.2f}")
-            print(f"{command.format(round=''):72}{cells[0]:>8}{cells[1]:>8}", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--modules", default="", help="default: all")
     parser.add_argument("--axis", choices=list(AXES), action="append", help="default: all")
     parser.add_argument("--limit", type=int, default=8, help="processor seconds for each point")
-    parser.add_argument("--commands", action="store_true")
     args = parser.parse_args()
-    if args.commands:
-        sweep_commands()
-    else:
-        names = registry.split_modules(args.modules) or list(registry.modules())
-        sweep_modules(names, args.axis or list(AXES), args.limit)
+    names = registry.split_modules(args.modules) or list(registry.modules())
+    sweep_modules(names, args.axis or list(AXES), args.limit)
 
 
 if __name__ == "__main__":

@@ -13,10 +13,9 @@ from typing import BinaryIO
 from filelock import FileLock
 
 from nesybench.errors import InputError
-from nesybench.results import RESULTS_FILE, write_results
+from nesybench.results import JOURNAL_FILE, RESULTS_FILE, write_results
 from nesybench.runs.record import Key, Record
 
-JOURNAL_FILE = "runs.jsonl"
 # Locks, drafts and tracebacks. Git ignores it, so a results folder can be committed as it is.
 _PRIVATE = ".nesybench"
 FAILURES_FILE = f"{_PRIVATE}/failures.log"
