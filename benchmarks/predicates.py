@@ -53,7 +53,7 @@ def main() -> None:
     modules = split_modules(args.modules)
     worst: dict[str, float] = {}
     print(f"{'task':14}{'network ms':>11}", *(f"{name:>18}" for name in modules), sep="")
-    for task in load_suite("relational").select(args.tasks.split(",")):
+    for task in load_suite("relational").select(args.tasks):
         network, logic = measure(task, modules, args.data_dir)
         cells = (f"{seconds * 1e3:10.2f}{seconds / network:8.2%}" for seconds in logic)
         print(f"{task.name:14}{network * 1e3:11.1f}", *cells, sep="", flush=True)

@@ -57,8 +57,7 @@ def logic_step(
     `backend` is for the predicates.
     """
     lengths, labels = batch.lengths, batch.labels
-    needed = module.spec.predicates and not module.reads_classes
-    predicates = PredicateLayer(module.spec, backend) if needed else None
+    predicates = PredicateLayer.before(module, backend)
 
     def atoms(traces: Tensor) -> Tensor:
         return traces if predicates is None else predicates(traces, lengths)

@@ -8,8 +8,8 @@ import pytest
 import nesybench
 
 LAYERS = [
-    "errors",
-    "tables",
+    "errors text",
+    "tables adam",
     "logic",
     "engine",
     "automata intervals",
@@ -19,6 +19,7 @@ LAYERS = [
     "audit training",
     "results",
     "runs leaderboard checks scaffold speed",
+    "verify",
     "cli",
 ]
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer.split()}

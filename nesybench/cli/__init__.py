@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from io import TextIOWrapper
 
@@ -37,9 +38,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal's encoding has ±
     try:
-        for file in getattr(args, "plugin", ()):
-            import_module("nesybench.registry").load_plugin(file)
-        return int(command.run(args))
+        with getattr(command, "prepared", nullcontext)(args):
+            for file in getattr(args, "plugin", ()):
+                import_module("nesybench.registry").load_plugin(file)
+            return int(command.run(args))
     except InputError as error:
         print(f"nesybench: error: {error}", file=sys.stderr)
         return 2

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING
 
 from nesybench.cli.options import add_plugin, positive
+from nesybench.text import make_console
 
 if TYPE_CHECKING:
     from nesybench.audit import Audit
@@ -45,16 +46,14 @@ def _seconds(text: str) -> float:
 
 def run(args: Namespace) -> int:
     from rich import box
-    from rich.console import Console
     from rich.progress import track
     from rich.table import Column, Table
 
     from nesybench.audit import audit_task
     from nesybench.tasks import load_suite
 
-    suite = load_suite(args.suite)
-    tasks = suite.select(args.tasks and [name.strip() for name in args.tasks.split(",")])
-    progress = Console(stderr=True)
+    tasks = load_suite(args.suite).select(args.tasks)
+    progress = make_console(stderr=True)
     audits = {
         task.name: audit_task(task, args.time_limit, args.limit)
         for task in track(
@@ -75,13 +74,13 @@ def run(args: Namespace) -> int:
     for name, audit in audits.items():
         labels = _LABELS.get((audit.can_be_true, audit.can_be_false), "unknown")
         table.add_row(name, labels, str(audit.positives), _count(audit), str(audit.shortcuts))
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = make_console()
     if not console.is_terminal:
         console.width = 10_000  # one line a task, for grep
     console.print(table)
     for name, audit in audits.items():
         if args.list and audit.mappings:
-            console.print(f"\n{name}", *audit.mappings, sep="\n  ", soft_wrap=True)
+            console.print(f"\n{name}", *audit.mappings, sep="\n  ")
     return 0
 
 

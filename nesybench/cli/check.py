@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from nesybench.cli.options import add_plugin, positive
+from nesybench.text import make_console
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -18,12 +19,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from rich.console import Console
 
     from nesybench.checks import run_checks
     from nesybench.registry import split_modules
 
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = make_console()
     styles = {"passed": "", "failed": "red", "skipped": "dim"}
     skip = split_modules(args.skip)
     failed = False

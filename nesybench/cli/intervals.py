@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nesybench.cli.options import positive
 from nesybench.errors import unknown
+from nesybench.text import make_console, split_names
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,20 +26,18 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from rich.console import Console
     from rich.table import Column, Table
 
     from nesybench.intervals.paper import PROBLEMS, solve
     from nesybench.intervals.plot import plot_solutions
 
-    asked = PROBLEMS if args.tasks is None else args.tasks.upper().split(",")
-    names = list(dict.fromkeys(name.strip() for name in asked))
+    names = dict.fromkeys(PROBLEMS if args.tasks is None else split_names(args.tasks.upper()))
     for name in names:
         if name not in PROBLEMS:
             raise unknown("task", name, PROBLEMS)
     args.out.mkdir(parents=True, exist_ok=True)
 
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = make_console()
     numbers = [Column(title, justify="right") for title in ("start", "truth", "steps", "ms/step")]
     table = Table("task", "constraint", *numbers, box=None)
     solutions = []
@@ -58,5 +57,5 @@ def run(args: Namespace) -> int:
     figure = plot_solutions(solutions)
     for kind in ("png", "svg"):
         figure.savefig(args.out / f"intervals.{kind}", dpi=130)
-    console.print(f"\nPlots: {args.out / 'intervals.png'} (and .svg)", soft_wrap=True)
+    console.print(f"\nPlots: {args.out / 'intervals.png'} (and .svg)")
     return 0

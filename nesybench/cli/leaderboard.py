@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from nesybench.text import make_console, printable
+
 _COLUMNS = (
     *("Rank", "Module", "Image accuracy", "Up to permutation"),
     *("Sequence accuracy", "Majority", "Runs"),
@@ -28,14 +30,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from rich.box import SIMPLE_HEAD
-    from rich.console import Console
     from rich.table import Column, Table
 
     from nesybench.leaderboard import build_leaderboard
-    from nesybench.leaderboard.drawing import printable
     from nesybench.leaderboard.views import TEXT_COLUMNS, footnotes, headings, overall_lines
 
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = make_console()
     for board in build_leaderboard(args.results, args.out):
         lines = overall_lines(board)
         names = [name for name in headings(lines) if name in _COLUMNS]
@@ -54,5 +54,5 @@ def run(args: Namespace) -> int:
         console.print(printable(board.title), style="bold")
         console.print(printable(board.overall.verdict), table)
         console.print(*map(printable, footnotes(lines)), "", sep="\n")
-    console.print(f"Wrote {args.out / 'index.html'}, with tables and figures.", soft_wrap=True)
+    console.print(f"Wrote {args.out / 'index.html'}, with tables and figures.")
     return 0

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from nesybench.cli.options import add_plugin
 from nesybench.errors import InputError
+from nesybench.text import make_console
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -20,11 +21,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from rich.console import Console
 
     from nesybench.tasks import load_suite
 
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = make_console()
     for table in [_tasks(load_suite(args.suite))] if args.suite else [_modules(), _suites()]:
         console.print(table)
     return 0
@@ -47,7 +47,6 @@ def _modules() -> Table:
     import sys
 
     from nesybench import registry
-    from nesybench.training import SUPERVISED
 
     table = _table("module", "description (options)")
     for name, kind in registry.modules().items():
@@ -58,7 +57,7 @@ def _modules() -> Table:
             for option in list(inspect.signature(kind).parameters.values())[1:]
         )
         table.add_row(name, f"{summary} ({options})" if options else summary)
-    table.add_row(SUPERVISED, "The ceiling: the same network trained on image labels.")
+    table.add_row(registry.SUPERVISED, "The ceiling: the same network trained on image labels.")
     return table
 
 

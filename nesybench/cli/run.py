@@ -1,11 +1,14 @@
 """`nesybench run`: train modules on a suite."""
 
 import signal
+import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from pathlib import Path
 
 from nesybench.cli.options import add_data_dir, add_plugin, positive
+from nesybench.text import make_console
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -35,8 +38,18 @@ def configure(parser: ArgumentParser) -> None:
     add("--save-weights", action="store_true", help="also store each trained network")
 
 
+def prepared(args: Namespace) -> AbstractContextManager[None]:
+    """For one run at a time, start-up is a large share of a small command."""
+    from nesybench.runs.launch import head_start
+    from nesybench.runs.resources import share_machine
+
+    if args.jobs or args.ray or args.device != "cpu" or "torch" in sys.modules:
+        return nullcontext()
+    _, threads = share_machine("cpu", 1, args.threads, 1, print)
+    return head_start(threads)
+
+
 def run(args: Namespace) -> int:
-    from nesybench.runs.monitor import make_console
     from nesybench.runs.store import FAILURES_FILE
     from nesybench.runs.suite import Options, carry_out
     from nesybench.runs.summary import summary_table

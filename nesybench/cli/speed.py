@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from nesybench.cli.options import add_plugin, positive
 from nesybench.errors import InputError
+from nesybench.text import make_console
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -53,7 +54,6 @@ def run(args: Namespace) -> int:
     import torch
 
     from nesybench import registry
-    from nesybench.runs.monitor import make_console
     from nesybench.speed import random_batch, time_module
     from nesybench.tables import csv_text
     from nesybench.training import Setup
@@ -96,7 +96,7 @@ def _cases(args: Namespace) -> dict[tuple[Spec, int, tuple[int, int]], str]:
         return {(Spec(args.formula), args.batch or 64, args.length or _LENGTH): args.formula}
     patterns = args.tasks or ("*" if args.suite else _TASKS)
     cases: dict[tuple[Spec, int, tuple[int, int]], str] = {}
-    for task in load_suite(args.suite or _SUITE).select(map(str.strip, patterns.split(","))):
+    for task in load_suite(args.suite or _SUITE).select(patterns):
         case = task.spec, args.batch or task.batch_size, args.length or task.length
         cases.setdefault(case, task.name)
     return cases

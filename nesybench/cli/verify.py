@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nesybench.cli.options import add_data_dir, add_plugin, positive
 from nesybench.errors import InputError
+from nesybench.text import make_console
 
 _SAMPLE = 5
 _TOLERANCE = 0.03
@@ -52,9 +53,7 @@ def run(args: Namespace) -> int:
     if not 0 <= args.tolerance < 1:
         raise InputError(f"the tolerance is a fraction from 0 to below 1, not {args.tolerance}")
 
-    from nesybench.runs.monitor import make_console
-    from nesybench.runs.verify import verify
-    from nesybench.runs.verify_replay import Replay
+    from nesybench.verify import Replay, verify
 
     plan = Replay(
         sample=None if args.all else args.sample or _SAMPLE,

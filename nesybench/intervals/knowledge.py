@@ -2,26 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
+from nesybench.adam import Adam
 from nesybench.errors import InputError
 from nesybench.intervals.connectives import FLOOR
 
 # Evaluates every constraint on the parameters as they are now.
 type KnowledgeBase = Callable[[], Mapping[str, Tensor]]
-
-_ADAM_DEFAULTS: dict[str, Any] = {
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "eps": 1e-8,
-    "weight_decay": 0.0,
-    "amsgrad": False,
-    "maximize": False,
-}
 
 
 def dissatisfaction(truths: Iterable[Tensor]) -> Tensor:
@@ -50,7 +40,7 @@ def maximise(
             f"but got {steps} and {learning_rate}"
         )
     parameters = _parameters(learn)
-    descend = _adam(parameters, learning_rate)
+    optimizer = Adam(parameters, learning_rate)
     lowest, best = math.inf, parameters
     tail = math.ceil(steps / 10)
     mean = [torch.zeros_like(parameter) for parameter in parameters]
@@ -62,7 +52,9 @@ def maximise(
             for total, parameter in zip(mean, parameters, strict=True):
                 total.add_(parameter.detach(), alpha=1 / tail)
         if step < steps:
-            descend(loss)
+            found = torch.autograd.grad(loss, parameters, materialize_grads=True)
+            pairs = zip(parameters, found, strict=True)
+            optimizer.step(torch.empty_like(each).copy_(gradient) for each, gradient in pairs)
 
     @torch.no_grad()
     def truths_at(values: list[Tensor]) -> dict[str, Tensor]:
@@ -73,26 +65,6 @@ def maximise(
     if keep_best and steps and dissatisfaction(truths_at(mean).values()) < lowest:
         best = mean
     return truths_at(best)
-
-
-def _adam(parameters: list[Tensor], learning_rate: float) -> Callable[[Tensor], None]:
-    """Torch's Adam without its `Optimizer` class, whose hooks cost as much as a small relation."""
-    means, squares = ([torch.zeros_like(each) for each in parameters] for _ in range(2))
-    counts = [each.new_zeros((), dtype=torch.float32) for each in parameters]
-
-    def descend(loss: Tensor) -> None:
-        found = torch.autograd.grad(loss, parameters, materialize_grads=True)
-        # The fused kernel needs each gradient laid out as its parameter is.
-        gradients = [
-            torch.empty_like(each).copy_(gradient)
-            for each, gradient in zip(parameters, found, strict=True)
-        ]
-        unused: list[Tensor] = []
-        state = means, squares, unused, counts
-        with torch.no_grad():
-            adam(parameters, gradients, *state, fused=True, lr=learning_rate, **_ADAM_DEFAULTS)
-
-    return descend
 
 
 def _parameters(learn: Iterable[nn.Module | Tensor]) -> list[Tensor]:

@@ -12,8 +12,10 @@ from nesybench.errors import InputError
 from nesybench.leaderboard.entries import IMAGE, SEQUENCE, Entry, Rig, Timing
 from nesybench.leaderboard.overall import Overall, make_overall
 from nesybench.leaderboard.paper import PAPER_MODULES, published
-from nesybench.leaderboard.rows import Edition, Row, sort_rows
+from nesybench.leaderboard.rows import Edition, sort_rows
 from nesybench.leaderboard.tasks import TaskResults, make_task
+from nesybench.results import Row
+from nesybench.text import natural_key
 
 
 @dataclass(frozen=True)
@@ -104,12 +106,7 @@ def paper_order(module: str) -> tuple[int, str]:
 def _make_board(
     edition: Edition, title: str, slug: str, rows: dict[str, dict[str, list[Row]]]
 ) -> Board:
-    names = sorted(rows, key=_natural)
+    names = sorted(rows, key=natural_key)
     tasks = [make_task(name, rows[name], published(edition, name)) for name in names]
     metric = IMAGE if all(task.metric == IMAGE for task in tasks) else SEQUENCE
     return Board(edition, title, slug, tasks, make_overall(tasks, metric))
-
-
-def _natural(name: str) -> tuple[str, str]:
-    """len20 before len100."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name

@@ -8,9 +8,8 @@ import numpy as np
 
 from nesybench.errors import InputError
 from nesybench.leaderboard.entries import Entry
-from nesybench.leaderboard.rows import Row, grouped
 from nesybench.leaderboard.statistics import Floats
-from nesybench.results import JOURNAL_FILE
+from nesybench.results import JOURNAL_FILE, Row, grouped
 
 _IDENTITY = (
     *("suite", "task", "module", "seed", "status", "task_hash", "module_hash"),

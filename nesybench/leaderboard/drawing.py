@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from nesybench.text import printable
+
 type Style = dict[str, Any]
 
 # Okabe and Ito's colours for colour-blind readers, less the yellow, which is faint on white.
@@ -103,11 +105,6 @@ def logarithmic(panel: Axes, direction: str, values: Sequence[float]) -> None:
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_locator(NullLocator())
-
-
-def printable(text: str) -> str:
-    """XML has no way to hold a control character."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def render(figure: Figure) -> tuple[bytes, bytes]:

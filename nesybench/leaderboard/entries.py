@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from nesybench.leaderboard.ranking import Scores
-from nesybench.leaderboard.rows import Row, grouped
 from nesybench.leaderboard.statistics import Estimate, estimate
-from nesybench.results import ACCURACIES, TIMES
+from nesybench.registry import SUPERVISED
+from nesybench.results import ACCURACIES, TIMES, Row, grouped
+from nesybench.text import counted
 
 IMAGE = "image_accuracy"
 SEQUENCE = "sequence_accuracy"
 LOGIC_TIME = "logic_seconds_per_epoch"
 PERMUTED = "permuted_image_accuracy"
-CEILING = "supervised"
 CEILING_NOTE = "a ceiling, trained on image labels"
 
 
@@ -61,7 +61,7 @@ class Entry:
 
     @property
     def is_ceiling(self) -> bool:
-        return bool(self.rows[0]["module"] == CEILING)
+        return bool(self.rows[0]["module"] == SUPERVISED)
 
     @property
     def status(self) -> str:
@@ -102,10 +102,6 @@ def make_entry(module: str, rows: list[Row]) -> Entry:
     ]
     collapsed = fmean(collapses) if collapses else None
     return Entry(module, rows, finished, failed, values, _estimates(values), collapsed, timings)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _rig(row: Row) -> Rig:

@@ -13,13 +13,14 @@ from matplotlib.ticker import MaxNLocator
 from nesybench.leaderboard import drawing
 from nesybench.leaderboard.boards import Board, paper_order, rigs_of
 from nesybench.leaderboard.curves import Curves, mean_curve
-from nesybench.leaderboard.drawing import Style, logarithmic, panels, printable
-from nesybench.leaderboard.entries import LOGIC_TIME, Rig, counted
-from nesybench.leaderboard.rows import grouped
+from nesybench.leaderboard.drawing import Style, logarithmic, panels
+from nesybench.leaderboard.entries import LOGIC_TIME, Rig
 from nesybench.leaderboard.series import Points, Series, aligned, by_classes, covering, series_of
 from nesybench.leaderboard.statistics import Estimate
 from nesybench.leaderboard.tasks import TaskResults
 from nesybench.leaderboard.views import NAMES, pages
+from nesybench.results import grouped
+from nesybench.text import counted, printable
 
 PANELS_PER_FIGURE = 20
 PLOTTED_RIGS = 4

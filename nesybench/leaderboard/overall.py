@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from nesybench.leaderboard.entries import CEILING_NOTE, counted
+from nesybench.leaderboard.entries import CEILING_NOTE
 from nesybench.leaderboard.ranking import TOO_FEW, Standings, mean_score, verdict
 from nesybench.leaderboard.statistics import Estimate, estimate
 from nesybench.leaderboard.tasks import TaskResults, rank_across
 from nesybench.results import ACCURACIES
+from nesybench.text import counted
 
 
 @dataclass(frozen=True)

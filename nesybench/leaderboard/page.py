@@ -11,10 +11,11 @@ import jinja2
 
 from nesybench.leaderboard import views
 from nesybench.leaderboard.boards import Board
-from nesybench.leaderboard.entries import PERMUTED, Entry, counted
+from nesybench.leaderboard.entries import PERMUTED, Entry
 from nesybench.leaderboard.figures import Plot
 from nesybench.leaderboard.tasks import TaskResults
 from nesybench.results import COLUMNS
+from nesybench.text import counted
 
 _WEB = Path(__file__).with_name("web")
 _RUN_COLUMNS = (*COLUMNS[COLUMNS.index("seed") :], "source")

@@ -2,25 +2,19 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from nesybench.errors import InputError
-from nesybench.results import ACCURACIES
-
-type Row = dict[str, Any]
-"""A row of a results file, with None for an absent number."""
+from nesybench.results import ACCURACIES, CIRCUMSTANCES, ROUNDING, Row, grouped, rows_of
 
 STANDARD_PRECISIONS = ("", "float32")
 
-# A spreadsheet saves fewer digits than it read.
-SAME_ACCURACY = 1e-6
-
-# Each of these can change the arithmetic, so rows that differ in one are replicas.
-_CIRCUMSTANCES = ("machine", "hardware", "device", "threads", "backend", "captured", "versions")
+# Rows that differ in one of these are replicas. The other two have set rows apart before.
+_REPLICATING = [name for name in CIRCUMSTANCES if name not in ("precision", "module_hash")]
 
 
 @dataclass(frozen=True)
@@ -32,18 +26,9 @@ class Edition:
     settings: str
 
 
-def grouped[T, K](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
-
-
 def sort_rows(results: pd.DataFrame) -> dict[Edition, dict[str, dict[str, list[Row]]]]:
     """The distinct runs, by edition, task and module."""
-    values = results.astype(object).where(results.notna(), None).to_numpy().tolist()
-    columns = list(results.columns)
-    rows: list[Row] = [dict(zip(columns, row, strict=True)) for row in values]
+    rows = rows_of(results)
     editions: dict[Edition, list[Row]] = defaultdict(list)
     for (edition, _), task_rows in grouped(rows, lambda r: (_edition(r), r["task"])).items():
         for settings, same in _definitions(task_rows, edition.settings).items():
@@ -111,7 +96,7 @@ def _by_task(rows: list[Row]) -> dict[str, dict[str, list[Row]]]:
 def _distinct(rows: list[Row]) -> list[Row]:
     """One row per run, in an order that does not depend on the order of the files."""
     claims = grouped(
-        rows, lambda row: (row["seed"], row["status"], *(str(row[name]) for name in _CIRCUMSTANCES))
+        rows, lambda row: (row["seed"], row["status"], *(str(row[name]) for name in _REPLICATING))
     )
     distinct = []
     for key in sorted(claims):
@@ -127,7 +112,7 @@ def _distinct(rows: list[Row]) -> list[Row]:
 def _check_agreement(first: Row, second: Row) -> None:
     for metric in ACCURACIES:
         a, b = first[metric], second[metric]
-        if a is not None and b is not None and abs(a - b) > SAME_ACCURACY:
+        if a is not None and b is not None and abs(a - b) > ROUNDING:
             raise InputError(
                 f"two rows claim the same run on the same machine ({first['suite']}, "
                 f"{first['task']}, {first['module']}, seed {first['seed']}) and disagree: "

@@ -8,7 +8,7 @@ from nesybench.errors import InputError
 from nesybench.leaderboard.entries import IMAGE, SEQUENCE, Entry, make_entry
 from nesybench.leaderboard.paper import Published
 from nesybench.leaderboard.ranking import Comparison, Scores, Standing, Standings, rank_modules
-from nesybench.leaderboard.rows import Row, grouped
+from nesybench.results import Row, grouped
 
 MAX_MODULES = 500
 MAX_SEEDS = 2000

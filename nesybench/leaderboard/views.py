@@ -13,14 +13,14 @@ from nesybench.leaderboard.entries import (
     PERMUTED,
     SEQUENCE,
     Entry,
-    counted,
 )
 from nesybench.leaderboard.overall import Total
 from nesybench.leaderboard.paper import paper_note
 from nesybench.leaderboard.ranking import ALPHA, MIN_SEEDS, Comparison, Standing, verdict
-from nesybench.leaderboard.rows import grouped
 from nesybench.leaderboard.statistics import Estimate
 from nesybench.leaderboard.tasks import TaskResults, against_leader
+from nesybench.results import grouped
+from nesybench.text import counted
 
 NAMES = {IMAGE: "Image accuracy", SEQUENCE: "Sequence accuracy"}
 TIME = "Logic ms/epoch"

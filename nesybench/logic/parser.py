@@ -104,12 +104,12 @@ def parse(text: str) -> Formula:
     try:
         formula = _parser().parse(text)
     except UnexpectedInput as error:
-        raise _syntax_error(text, error) from None
+        raise syntax_error(text, error) from None
     assert isinstance(formula, Formula)
     return formula
 
 
-def _syntax_error(text: str, error: UnexpectedInput) -> InputError:
+def syntax_error(text: str, error: UnexpectedInput) -> InputError:
     place = error.pos_in_stream or 0
     if not isinstance(error, UnexpectedToken):
         found = repr(text[place])
@@ -136,11 +136,11 @@ def _instantiate(name: str, *arguments: Formula | str) -> Formula:
     if len(arguments) != len(parameters):
         raise InputError(f"{name} takes {len(parameters)} argument(s), not {len(arguments)}")
     formulas = [parse(given) if isinstance(given, str) else given for given in arguments]
-    return _substitute(_definition(name), dict(zip(parameters, formulas, strict=True)))
+    return substitute(_definition(name), dict(zip(parameters, formulas, strict=True)))
 
 
-def _substitute(formula: Formula, values: Mapping[str, Formula]) -> Formula:
-    children = tuple(_substitute(child, values) for child in formula.children)
+def substitute(formula: Formula, values: Mapping[str, Formula]) -> Formula:
+    children = tuple(substitute(child, values) for child in formula.children)
     match formula:
         case Atom(name):
             return values[name]

@@ -25,7 +25,7 @@ from nesybench.logic.formula import (
     WeakUntil,
     atoms_of,
 )
-from nesybench.logic.parser import MAX_CHARACTERS, _substitute, _syntax_error, parse
+from nesybench.logic.parser import MAX_CHARACTERS, parse, substitute, syntax_error
 
 # LTLf counts with one nested X per instant, and a formula's depth is limited.
 MAX_DURATION = 150
@@ -80,7 +80,7 @@ class Relation:
 
     def formula(self) -> Formula:
         events = {"a": Atom(self.first), "b": Atom(self.second)}
-        return _substitute(parse(_ALLEN[self.name]), events)
+        return substitute(parse(_ALLEN[self.name]), events)
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Relations:
     def formula(self, holds: bool = True) -> Formula:
         """Every event has exactly one run, and the relations hold, or fail to."""
         parts = {key: condition.formula() for key, condition in self.conditions.items()}
-        body = _substitute(self.skeleton, parts)
+        body = substitute(self.skeleton, parts)
         return And((self.occurrence(), body if holds else Not(body)))
 
 
@@ -206,6 +206,6 @@ def parse_relations(text: str) -> Relations:
     try:
         skeleton = _parser().parse(text)
     except UnexpectedInput as error:
-        raise _syntax_error(text, error) from None
+        raise syntax_error(text, error) from None
     assert isinstance(skeleton, Formula)
     return Relations(text, skeleton, {key: _condition(key) for key in atoms_of(skeleton)})

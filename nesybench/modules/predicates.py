@@ -9,6 +9,7 @@ from nesybench.engine import Scan, Wire, minimum
 from nesybench.engine.checks import Lengths, check_shape, clean, real_instants
 from nesybench.errors import InputError
 from nesybench.logic import Spec
+from nesybench.modules.base import LogicModule
 from nesybench.modules.flow import Instant
 
 
@@ -26,6 +27,12 @@ class PredicateLayer(nn.Module):
             return [], [minimum(truth, 1) for truth in truths]  # only rounding can pass 1
 
         self.scan = Scan(step, inputs=self.width, initial=[], backend=backend) if roots else None
+
+    @classmethod
+    def before(cls, module: LogicModule, backend: str | None) -> PredicateLayer | None:
+        """The layer that turns class probabilities into what `module` reads, if it needs one."""
+        needed = module.spec.predicates and not module.reads_classes
+        return cls(module.spec, backend) if needed else None
 
     def forward(self, traces: Tensor, lengths: Lengths = None) -> Tensor:
         """(B, T, class atoms), (B,) or None -> (B, T, atoms)."""

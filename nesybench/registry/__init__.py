@@ -3,6 +3,7 @@
 from nesybench.registry.choice import ModuleChoice, create_module, module_class, split_modules
 from nesybench.registry.hooks import hookimpl
 from nesybench.registry.plugins import (
+    SUPERVISED,
     image_sets,
     load_plugin,
     modules,
@@ -14,6 +15,7 @@ from nesybench.registry.plugins import (
 from nesybench.registry.source import source_hash
 
 __all__ = [
+    "SUPERVISED",
     "ModuleChoice",
     "create_module",
     "hookimpl",

@@ -22,6 +22,9 @@ from nesybench.registry import hooks
 if TYPE_CHECKING:
     from nesybench.modules import LogicModule
 
+SUPERVISED = "supervised"
+"""The trainer's mode that learns from image labels. It is asked for like a module."""
+
 _log = logging.getLogger("nesybench")
 _manager = pluggy.PluginManager(hooks.PROJECT)
 _manager.add_hookspecs(hooks)
@@ -165,10 +168,10 @@ def modules() -> dict[str, type[LogicModule]]:
             raise TypeError(f"{offered!r} is not a subclass of LogicModule")
         if not isinstance(getattr(offered, "name", None), str):
             raise TypeError(f"{offered.__name__} has no name")
-        if not _USABLE_NAME.fullmatch(offered.name) or offered.name == "supervised":
+        if not _USABLE_NAME.fullmatch(offered.name) or offered.name == SUPERVISED:
             raise ValueError(
                 f"a module can't be named {offered.name!r}: a name has no spaces, commas, quotes "
-                "or parentheses, and 'supervised' is the trainer's"
+                f"or parentheses, and {SUPERVISED!r} is the trainer's"
             )
         return offered.name, offered
 

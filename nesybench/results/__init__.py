@@ -9,17 +9,23 @@ from nesybench.results.files import (
     read_results,
     write_results,
 )
+from nesybench.results.rows import CIRCUMSTANCES, ROUNDING, Row, grouped, rows_of
 
 __all__ = [
     "ACCURACIES",
+    "CIRCUMSTANCES",
     "COLUMNS",
     "FORMAT_VERSION",
     "JOURNAL_FILE",
     "RESULTS_FILE",
+    "ROUNDING",
     "STATUSES",
     "TIMES",
     "Paths",
+    "Row",
     "find_results",
+    "grouped",
     "read_results",
+    "rows_of",
     "write_results",
 ]

@@ -1,1 +1,1 @@
-"""Running suites on one machine or many, storing the runs, and replaying them."""
+"""Running suites on one machine or many, and storing the runs."""

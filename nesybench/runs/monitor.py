@@ -12,13 +12,6 @@ from nesybench.runs.plan import Run
 from nesybench.runs.record import Record
 
 
-def make_console(quiet: bool = False, stderr: bool = False) -> Console:
-    """A console that prints users' text as it is."""
-    return Console(
-        stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True
-    )
-
-
 class Monitor:
     """Bars on a terminal or in a notebook, and a line for each run in a log."""
 

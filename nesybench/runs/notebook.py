@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from nesybench import registry
 from nesybench.modules import LogicModule
 from nesybench.results import COLUMNS
-from nesybench.runs.monitor import make_console
 from nesybench.runs.suite import Options, carry_out
+from nesybench.text import make_console
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -36,12 +36,12 @@ class Method:
     @classmethod
     def find(cls, text: str) -> Method:
         choice, available = ModuleChoice.parse(text), registry.modules()
-        if choice.name == training.SUPERVISED:
+        if choice.name == registry.SUPERVISED:
             if choice.options:
                 raise InputError(f"{choice.name!r} takes no options")
             return cls(choice.name, choice.name, "1", registry.source_hash(training.train))
         if choice.name not in available:
-            raise unknown("module", choice.name, [*available, training.SUPERVISED])
+            raise unknown("module", choice.name, [*available, registry.SUPERVISED])
         kind = available[choice.name]
         try:
             inspect.signature(kind).bind(None, **choice.options)
@@ -134,12 +134,12 @@ def pair_up(tasks: Iterable[Task], modules: Sequence[str] | None) -> list[tuple[
         return [(task, method) for task in tasks for method in chosen]
     # A module whose options have no defaults can only be run by asking for it.
     kinds = {name: kind for name, kind in registry.modules().items() if _needs_no_options(kind)}
-    methods = {name: Method.find(name) for name in [*kinds, training.SUPERVISED]}
+    methods = {name: Method.find(name) for name in [*kinds, registry.SUPERVISED]}
     return [
         (task, method)
         for task in tasks
         for name, method in methods.items()
-        if (task.has_classes if name == training.SUPERVISED else kinds[name].applies_to(task.spec))
+        if (task.has_classes if name == registry.SUPERVISED else kinds[name].applies_to(task.spec))
     ]
 
 

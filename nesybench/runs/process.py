@@ -1,28 +1,22 @@
 """A worker in a process of its own, so that a crash or a hang costs one run and no more."""
 
-import os
 import pickle
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import psutil
 
+from nesybench.runs.launch import launch
 from nesybench.runs.plan import Run
 from nesybench.runs.plugins import Plugins
 from nesybench.runs.record import Record
 
 _EXIT_SECONDS = 10
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-)
 
 
 class ProcessWorker:
@@ -33,25 +27,14 @@ class ProcessWorker:
     ) -> None:
         self._plugins = plugins
         self._time_limit = time_limit
-        self._environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads))
-        self._environment["PYTHONPATH"] = os.pathsep.join(sys.path)
-        if gpu is not None:
-            self._environment["CUDA_VISIBLE_DEVICES"] = gpu
+        self._launch = partial(launch, threads, gpu)
         self._closed = False
         self._starting = threading.Lock()
         self._start()
 
     def _start(self) -> None:
-        # Not multiprocessing, which would run the caller's script again in the worker. Its own
-        # session keeps Ctrl-C from reaching the worker and passing for a failed run.
         self._greeted = False
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "nesybench.runs.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=self._environment,
-            start_new_session=True,
-        )
+        self._process = self._launch()
 
     def prepare(self) -> None:
         """Nothing to wait for: a dead process is replaced only once there is a run for it."""

@@ -1,9 +1,11 @@
 """What one finished run leaves behind."""
 
+import json
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-type Row = dict[str, Any]
+from nesybench.results import Row
+from nesybench.text import printable
+
 type Key = tuple[str, str, int]
 
 _REASON_LIMIT = 500
@@ -27,6 +29,20 @@ class Record:
     weights_file: str = ""
     weights: bytes | None = None
 
+    @classmethod
+    def from_line(cls, line: bytes) -> Record | None:
+        """A line of the journal, or None if it is damaged."""
+        try:
+            record = cls(**json.loads(line))
+            hash((record.key, record.status))
+        except ValueError, TypeError, KeyError:
+            return None
+        return record
+
+    def to_line(self) -> bytes:
+        fields = {k: v for k, v in vars(self).items() if v and k not in ("weights", "traceback")}
+        return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
+
     @property
     def status(self) -> str:
         return str(self.row["status"])
@@ -40,7 +56,7 @@ class Record:
 
     def stopped(self, status: str, reason: str) -> Record:
         """This record as `failed` or `unsupported`, with a reason that fits a table's cell."""
-        reason = " ".join("".join(c if c.isprintable() else " " for c in reason).split())
+        reason = " ".join(printable(reason).split())
         if len(reason) > _REASON_LIMIT:
             reason = reason[:_REASON_LIMIT] + "..."
         return self.with_columns(status=status, reason=reason)

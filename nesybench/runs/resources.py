@@ -3,8 +3,6 @@
 import os
 from collections.abc import Callable
 
-import torch
-
 from nesybench.errors import InputError
 
 
@@ -17,6 +15,8 @@ def cores(physical: bool = False) -> int:
 
 def gpus() -> list[str]:
     """This process's GPUs, as CUDA_VISIBLE_DEVICES names them."""
+    import torch
+
     count = torch.cuda.device_count()
     if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
         return visible.split(",")[:count]

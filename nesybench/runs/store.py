@@ -1,7 +1,6 @@
 """A results folder: the journal runs.jsonl, which only grows, and results.csv derived from it."""
 
 import hashlib
-import json
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -86,7 +85,7 @@ class Store:
     def add(self, records: Iterable[Record]) -> None:
         """Store runs durably. After an OSError the journal is as it was."""
         with self._open() as journal:
-            lines = b"".join(_encode(self._set_aside(record)) for record in records)
+            lines = b"".join(self._set_aside(record).to_line() for record in records)
             try:
                 while lines:
                     lines = lines[journal.write(lines) :]
@@ -147,7 +146,7 @@ class Store:
         """Read what was appended since the last look, and mend a last line that was cut short."""
         journal.seek(self._bytes_read)
         for line in journal.read().splitlines(keepends=True):
-            record = _decode(line)
+            record = Record.from_line(line)
             if not line.endswith(b"\n"):
                 if record is None:
                     journal.truncate(self._bytes_read)
@@ -175,17 +174,3 @@ def file_name(text: str) -> str:
 
 def _digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
-def _encode(record: Record) -> bytes:
-    fields = {k: v for k, v in vars(record).items() if v and k not in ("weights", "traceback")}
-    return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
-
-
-def _decode(line: bytes) -> Record | None:
-    try:
-        record = Record(**json.loads(line))
-        hash((record.key, record.status))
-    except ValueError, TypeError, KeyError:
-        return None
-    return record

@@ -1,6 +1,6 @@
 """Running a suite: reuse what the folder holds, train the rest, store each run as it ends."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from rich.console import Console
 
 from nesybench import registry, training
 from nesybench.errors import InputError
+from nesybench.results import grouped
 from nesybench.runs import cluster
 from nesybench.runs.dispatch import Worker, dispatch
 from nesybench.runs.monitor import Monitor
@@ -102,10 +103,8 @@ def carry_out(suite: str | Path, options: Options, console: Console) -> tuple[li
 
 def _plan(source: str | Path, options: Options) -> tuple[str, list[Run]]:
     suite = load_suite(source)
-    names, modules = options.tasks, options.modules
-    if isinstance(names, str):
-        names = [name.strip() for name in names.split(",") if name.strip()] or [names]
-    tasks = [task.changed(options.epochs, options.validation) for task in suite.select(names)]
+    chosen, modules = suite.select(options.tasks), options.modules
+    tasks = [task.changed(options.epochs, options.validation) for task in chosen]
     seeds = read_seeds(suite.seeds if options.seeds is None else options.seeds)
     shard = read_shard(options.shard)
     setup = make_setup(options.device, options.backend, options.precision, options.save_weights)
@@ -172,10 +171,7 @@ def _hire(
 
 def _check(runs: list[Run]) -> None:
     """Refuse a task that can't be trained before any other is."""
-    by_task: defaultdict[str, list[Run]] = defaultdict(list)
-    for run in runs:
-        by_task[run.task.name].append(run)
-    for first, *others in by_task.values():
+    for first, *others in grouped(runs, lambda run: run.task.name).values():
         training.find_perception(first.task.perception)
         check_task(first.task, first.data_dir, sorted({run.seed for run in [first, *others]}))
 

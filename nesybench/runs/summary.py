@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 from rich import box
 from rich.table import Column, Table
 
-from nesybench.runs.record import Row
+from nesybench.results import Row
 
 _ACCURACIES = {
     "image_accuracy": "image",

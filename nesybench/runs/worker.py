@@ -13,8 +13,6 @@ import threading
 from queue import SimpleQueue
 from typing import Any, BinaryIO
 
-import torch
-
 from nesybench.runs.execute import execute
 from nesybench.runs.plugins import needs
 
@@ -34,8 +32,6 @@ def main() -> None:
         replies.flush()
 
     problems = inbox.get().install()
-    # The first optimiser imports much of torch, which must not count against a run's time limit.
-    torch.optim.Adam([torch.zeros(1)])
     # The collector would otherwise walk all of torch's objects again and again.
     gc.freeze()
     while True:

@@ -6,18 +6,17 @@ from pathlib import Path
 from string import Template
 
 from nesybench.errors import InputError, unknown
+from nesybench.registry import SUPERVISED, modules
 
 TEMPLATES = ("tnorm", "torch")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*")
 _MAX_CHARACTERS = 64
 # A mode of the trainer, and the two names whose files would hide nesybench's own packages.
-_RESERVED = ("supervised", "baselines", "suites")
+_RESERVED = (SUPERVISED, "baselines", "suites")
 
 
 def write_plugin(name: str, folder: Path, template: str = "tnorm") -> Path:
     """Fill a new or empty folder with a plugin whose module is `name`, and return its file."""
-    from nesybench.registry import modules
-
     if template not in TEMPLATES:
         raise unknown("template", template, TEMPLATES)
     if len(name) > _MAX_CHARACTERS or not _NAME.fullmatch(name):

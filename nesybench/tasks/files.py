@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from nesybench.errors import InputError
 from nesybench.tasks.hashing import Stamps, digest, digest_files, stamps_of
 from nesybench.tasks.images import ImageSet, check_pool_size
+from nesybench.text import natural_key
 
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 LARGEST_KEPT_SIDE = 64
@@ -138,10 +139,5 @@ def _in_order(root: Path, pattern: str) -> Sequence[Path]:
     names = {path: path.relative_to(root).as_posix() for path in root.glob(pattern)}
     return sorted(
         (path for path, name in names.items() if not re.search(r"(^|/)(\.|__MACOSX)", name)),
-        key=lambda path: (natural_key(names[path]), names[path]),
+        key=lambda path: natural_key(names[path]),
     )
-
-
-def natural_key(name: str) -> list[str | int]:
-    parts = re.split(r"(\d+)", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from nesybench.errors import InputError, unknown
 from nesybench.tables import read_table
-from nesybench.tasks.files import locate, natural_key
+from nesybench.tasks.files import locate
 from nesybench.tasks.hashing import Stamps, stamps_of
 from nesybench.tasks.recording import Recording
 from nesybench.tasks.sequences import Sequences, check_size
+from nesybench.text import natural_key
 
 if TYPE_CHECKING:
     from nesybench.tasks.task import Stream
@@ -99,7 +100,7 @@ class _Rows:
         return self.files[written]
 
     def recording(self) -> Recording:
-        names = sorted(self.shown, key=lambda name: (natural_key(name), name))
+        names = sorted(self.shown, key=natural_key)
         if len(names) < 3:
             raise InputError(f"training and testing need at least 3 sequences, not {len(names)}")
         self._refuse_respellings(names)

@@ -31,8 +31,12 @@ def load_images(task: Task, name: str, data_dir: str | Path | None) -> ImageSet:
     source = _find(task, name)
     if isinstance(source, Path):
         return folder_images(source, task.image_size)
-    data_dir = data_dir or os.environ.get("NESYBENCH_DATA_DIR")
-    return _load(name, source, Path(data_dir).expanduser().resolve() if data_dir else None)
+    return _load(name, source, data_folder(data_dir))
+
+
+def data_folder(given: str | Path | None) -> Path | None:
+    named = given or os.environ.get("NESYBENCH_DATA_DIR")
+    return Path(named).expanduser().resolve() if named else None
 
 
 def source_identity(task: Task) -> list[str]:

@@ -12,6 +12,7 @@ from nesybench.errors import InputError, unknown
 from nesybench.logic import Spec
 from nesybench.tasks.hashing import digest
 from nesybench.tasks.sources import source_identity
+from nesybench.text import split_names
 
 MAX_EPOCHS = 1_000_000
 
@@ -140,8 +141,8 @@ class Suite:
     description: str = ""
 
     def select(self, names: Iterable[str] | None = None) -> tuple[Task, ...]:
-        """The tasks that match any name or shell pattern, in the suite's order. None means all."""
-        patterns = [names] if isinstance(names, str) else list(names or ["*"])
+        """The tasks that match any name or pattern, as in "a,b*", in order. None means all."""
+        patterns = split_names(names) if isinstance(names, str) else list(names or ["*"])
         known = [task.name for task in self.tasks]
         chosen: set[str] = set()
         for pattern in patterns:

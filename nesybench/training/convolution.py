@@ -20,7 +20,9 @@ class ConvBlock(nn.Conv2d):
         super().__init__(inputs, outputs, kernel_size=5)
 
     def forward(self, images: Tensor) -> Tensor:
-        kernels = _kernels(images.device, images.shape[1:] if images.is_cuda else None)
+        kernels = (
+            _cuda_kernels(images.device, images.shape[1:]) if images.is_cuda else _cpu_kernels()
+        )
         if kernels and images.dtype is torch.float32 and kernels.fits(images, self.weight):
             pooled: Tensor = _Fused.apply(kernels, images, self.weight, self.bias)
             return pooled
@@ -30,10 +32,13 @@ class ConvBlock(nn.Conv2d):
 
 
 @cache
-def _kernels(device: torch.device, shape: torch.Size | None) -> Any:
-    """The module with this device's kernels, or None. A GPU's are compiled for each image shape."""
-    if shape is None:
-        return import_module("nesybench.training.convolution_cpu") if device.type == "cpu" else None
+def _cpu_kernels() -> Any:
+    return import_module("nesybench.training.convolution_cpu")
+
+
+@cache
+def _cuda_kernels(device: torch.device, shape: torch.Size) -> Any:
+    """The module with the kernels, once they have been tried on this image shape, or None."""
     if shape[0] > _MOST_CUDA_CHANNELS:
         return None
     try:

@@ -25,7 +25,8 @@ _CACHED_BYTES = 1 << 20
 
 def fits(images: Tensor, weight: Tensor) -> bool:
     first = len(weight) == _WIDE and not images.requires_grad
-    return (first or weight.shape[1] == _WIDE) and not torch.is_autocast_enabled("cpu")
+    plain = images.is_cpu and not torch.is_autocast_enabled("cpu")
+    return plain and (first or weight.shape[1] == _WIDE)
 
 
 def forward(images: Tensor, weight: Tensor, bias: Tensor, pooled: Tensor, winners: Tensor) -> None:

@@ -10,7 +10,6 @@ from nesybench.modules import LogicModule
 from nesybench.modules.predicates import PredicateLayer
 from nesybench.training.perception import Perception, Split
 
-SUPERVISED = "supervised"
 _EVALUATION_BATCH = 256
 
 
@@ -23,8 +22,7 @@ class Weak(nn.Module):
         super().__init__()
         self.module, self.targets = module, labels
         self.activate = perception.probabilities
-        needed = module.spec.predicates and not module.reads_classes
-        self.predicates = PredicateLayer(module.spec, backend) if needed else None
+        self.predicates = PredicateLayer.before(module, backend)
 
     def loss(self, probabilities: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
         loss = self.module.loss(self._atoms(probabilities, lengths), lengths, labels)

@@ -37,6 +37,8 @@ class ImageReader(nn.Module):
         head_bytes, _ = _kept_bytes(probe[cut:], features)
         self._bytes = (trunk_bytes, head_bytes)
         self._budget = budget
+        if images.is_cuda:  # the first call imports the compiler, which would show in a GPU's times
+            checkpoint(torch.neg, sample, use_reentrant=False)
 
     def forward(self, distinct: Tensor, repeats: Tensor | None = None) -> Tensor:
         """The logits of the images `distinct[repeats]`, or of `distinct`."""

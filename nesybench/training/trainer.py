@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nesybench.adam import Adam
 from nesybench.engine.checks import deferred_checks, report
-from nesybench.registry import create_module
+from nesybench.registry import SUPERVISED, create_module
 from nesybench.tasks import Task, TaskData
 from nesybench.training.evaluation import Evaluator
-from nesybench.training.objectives import SUPERVISED, Objective, Supervised, Weak
+from nesybench.training.objectives import Objective, Supervised, Weak
 from nesybench.training.perception import Perception, Sizes, Split
 from nesybench.training.rehearsal import rehearse
 from nesybench.training.setup import Setup
@@ -76,11 +77,12 @@ def _train(
     compile_seconds = time.perf_counter() - started
 
     parameters = [*perception.parameters(), *objective.parameters()]
-    optimizer = torch.optim.Adam(parameters, task.learning_rate, fused=True, capturable=on_gpu)
+    optimizer = Adam(parameters, task.learning_rate)
     loss_sum = torch.zeros((), dtype=torch.float64, device=device)
 
     def step(rows: Tensor, sizes: Sizes) -> Iterator[None]:
-        optimizer.zero_grad()
+        for parameter in parameters:
+            parameter.grad = None
         traces = objective.activate(perception(sequences, rows, sizes))
         given = traces.detach().requires_grad_()
         lengths, targets = sequences.lengths[rows], objective.targets[rows]
@@ -91,8 +93,9 @@ def _train(
         gradient = torch.zeros_like(given) if given.grad is None else given.grad
         if report(~(loss.detach() + gradient.sum()).isfinite()):
             raise FloatingPointError("the module's loss or gradient is NaN or infinite")
-        traces.backward(gradient)
-        optimizer.step()
+        # The same as `traces.backward(gradient)`, whose first call takes 0.5 s to import SymPy.
+        (traces * gradient).sum().backward()
+        optimizer.step(parameter.grad for parameter in parameters)
         loss_sum.add_(loss.detach().sum(), alpha=sizes.rows)
 
     capture = setup.capture and perception.static and stateless

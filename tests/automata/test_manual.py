@@ -1,12 +1,9 @@
-import re
-from pathlib import Path
-
-MANUAL = Path(__file__).parents[2] / "docs/automata.md"
+from support.manuals import blocks
 
 
 def test_the_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)
+    examples = blocks("automata.md", "python")
     assert len(examples) == 2
     for example in examples:
         exec(example, {"__name__": "example"})

@@ -2,23 +2,13 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
 from nesybench import InputError
 from nesybench.cli import main
 from nesybench.logic import TEMPLATES, parse
-
-
-def page(name):
-    return (Path(__file__).parents[2] / "docs" / name).read_text("utf-8")
-
-
-def blocks(name, language):
-    found = re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
-    assert found
-    return found
+from support.manuals import blocks, page
 
 
 @pytest.mark.parametrize("name", ["engine.md", "formulas.md"])

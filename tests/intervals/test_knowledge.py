@@ -1,7 +1,6 @@
 """Events, connectives, quantifiers and training."""
 
 from math import exp, inf, nan
-from pathlib import Path
 
 import pytest
 import torch
@@ -11,6 +10,7 @@ from nesybench.cli import main
 from nesybench.errors import InputError
 from nesybench.intervals import Active, Event, exists, forall, maximise
 from nesybench.intervals.paper import solve
+from support.manuals import blocks
 
 
 @pytest.mark.parametrize(
@@ -74,10 +74,9 @@ def test_an_event_finds_instants_that_it_is_nowhere_near():
 
 
 def test_the_manuals_knowledge_base_is_satisfied(capsys):
-    page = (Path(__file__).parents[2] / "docs/intervals.md").read_text()
     names = {}
-    for block in page.split("```python\n")[1:]:
-        exec(block.partition("```")[0], names)
+    for block in blocks("intervals.md", "python"):
+        exec(block, names)
     assert min(truth.min() for truth in names["truths"].values()) > 0.9
     assert capsys.readouterr().out
 

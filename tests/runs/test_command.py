@@ -15,6 +15,7 @@ from nesybench import InputError, registry, run_suite
 from nesybench.cli import _COMMANDS, main
 from nesybench.results import COLUMNS, read_results
 from nesybench.tasks import generate, load_suite
+from support.manuals import blocks
 from support.plugins import isolated_plugins  # noqa: F401
 from support.running import PLUGIN, SUITE, journal, rows, run, timeless
 
@@ -200,9 +201,8 @@ def test_shards_merge_into_the_rows_of_one_command(trained):
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
-def test_the_slurm_script_of_the_docs_covers_each_run_once(trained, pytestconfig):
-    page = (pytestconfig.rootpath / "docs/running.md").read_text()
-    script = re.search(r"```bash\n(.*?)```", page, re.DOTALL)[1]
+def test_the_slurm_script_of_the_docs_covers_each_run_once(trained):
+    (script,) = blocks("running.md", "bash")
     first, last = map(int, re.search(r"--array=(\d+)-(\d+)", script).groups())
     # The shell hands the words back, which saves starting two processes for each shard.
     echo = 'nesybench() { printf "%s\\n" "$@"; }\n'

@@ -2,7 +2,6 @@
 
 import csv
 import os
-import re
 import runpy
 import shlex
 import sys
@@ -13,19 +12,13 @@ import pytest
 from nesybench.checks import CHECKS
 from nesybench.cli import main
 from nesybench.registry import plugins
+from support.manuals import blocks, page
 from support.plugins import isolated_plugins  # noqa: F401
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def blocks(page, *languages):
-    text = (DOCS / page).read_text("utf-8")
-    return re.findall(rf"```(?:{'|'.join(languages)})\n(.*?)```", text, re.DOTALL)
 
 
 def follow(script):
@@ -83,7 +76,7 @@ def test_the_reference_examples_run(tmp_path, monkeypatch):
 
 
 def test_the_reference_names_every_check_and_hook():
-    text = (DOCS / "plugins.md").read_text("utf-8")
+    text = page("plugins.md")
     for name in (*(check.name for check in CHECKS), *plugins._HOOKS):
         assert f"| `{name}` |" in text
 

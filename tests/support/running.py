@@ -119,7 +119,11 @@ def project(tmp_path, monkeypatch, pytestconfig):
 
 @pytest.fixture
 def trained(project, monkeypatch):
-    """Trains in this process, which saves starting a worker, and lists the runs as they start."""
+    yield from train_inline(monkeypatch, suite)
+
+
+def train_inline(monkeypatch, user):
+    """Makes `user` train in this process, which saves starting a worker. Lists the runs."""
     runs = []
 
     class Inline:
@@ -132,7 +136,7 @@ def trained(project, monkeypatch):
 
         prepare = close = __init__
 
-    monkeypatch.setattr(suite, "ProcessWorker", Inline)
+    monkeypatch.setattr(user, "ProcessWorker", Inline)
     threads = torch.get_num_threads()
     yield runs
     torch.set_num_threads(threads)

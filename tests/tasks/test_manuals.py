@@ -9,23 +9,18 @@ import numpy as np
 import pytest
 
 from nesybench import registry
-from nesybench.logic import TEMPLATES, parse
 from nesybench.tasks import check_task, generate, load_suite
 from nesybench.tasks.schema import StreamKeys, SuiteKeys, TaskKeys
 from nesybench.training import Setup, train
+from support.manuals import blocks, page
 from support.suites import write_image
 
-DOCS = Path(__file__).parents[2] / "docs"
-SUITES, FILES = ((DOCS / page).read_text("utf-8") for page in ("suites.md", "suite-files.md"))
-
-
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", FILES, re.DOTALL)
+FILES = "suite-files.md"
 
 
 def record_visits():
     """The manual's rows, then more of the same. An image's shade gives away its class."""
-    header, *rows = csv.reader(blocks("csv")[0].splitlines())
+    header, *rows = csv.reader(blocks(FILES, "csv")[0].splitlines())
     rng = np.random.default_rng(0)
     for visit in range(100):
         bell, door = rng.random((2, 3)) < 0.5
@@ -42,7 +37,7 @@ def record_visits():
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for code in blocks("toml"):
+    for code in blocks(FILES, "toml"):
         Path(code.split()[1]).write_text(code)  # each starts with "# its-name"
     for number in range(10):
         write_image(Path(f"photos/{'cat' if number < 5 else 'dog'}/{number}.jpg"), 25 * number)
@@ -51,12 +46,12 @@ def project(tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("project")
 def test_every_example_is_a_sound_suite(caplog):
-    commands = [shlex.split(line) for script in blocks("sh") for line in script.splitlines()]
+    commands = [shlex.split(line) for script in blocks(FILES, "sh") for line in script.splitlines()]
     assert {words[2] for words in commands} == {file.name for file in Path().glob("*.toml")}
     for words in commands:
         check_task(*load_suite(words[2]).tasks)
     assert not caplog.text
-    exec(*blocks("python"), {})
+    exec(*blocks(FILES, "python"), {})
 
 
 @pytest.mark.usefixtures("project")
@@ -75,17 +70,12 @@ def test_the_recorded_example_learns_the_same_without_its_classes():
 
 def test_the_reference_names_every_key():
     keys = {*SuiteKeys.model_fields, *TaskKeys.model_fields, *StreamKeys.model_fields}
-    assert keys <= set(re.findall(r"^\| `\[*(\w+)", FILES, re.MULTILINE))
+    assert keys <= set(re.findall(r"^\| `\[*(\w+)", page(FILES), re.MULTILINE))
 
 
 def test_the_list_of_suites_is_current():
-    listed = re.findall(r"^\| \[`(.+)`\]\(.*?\) \| (\d+) \| (\d+) ", SUITES, re.MULTILINE)
+    listed = re.findall(
+        r"^\| \[`(.+)`\]\(.*?\) \| (\d+) \| (\d+) ", page("suites.md"), re.MULTILINE
+    )
     suites = map(load_suite, registry.suites())
     assert set(listed) == {(s.name, str(len(s.tasks)), str(s.seeds)) for s in suites}
-
-
-def test_the_templates_are_as_listed():
-    listed = re.findall(r"^\| `(\w+)(\(a.*?\))` \| `(.+)` \|$", SUITES, re.MULTILINE)
-    assert [name for name, _, _ in listed] == list(TEMPLATES)
-    for name, arguments, definition in listed:
-        assert parse(name + arguments) == parse(definition.replace("\\|", "|"))

@@ -82,4 +82,4 @@ def test_kernels_that_give_wrong_numbers_are_not_used(monkeypatch):
     monkeypatch.setattr(kernels, "forward", lambda *tensors: tensors[3].zero_())
     monkeypatch.setattr(kernels, "backward", lambda _, weight, *__: (None, weight, torch.ones(32)))
     with pytest.warns(UserWarning, match="using PyTorch's convolution.*not close"):
-        assert convolution._kernels.__wrapped__(torch.device("cpu"), (1, 8, 8)) is None
+        assert convolution._cuda_kernels.__wrapped__(torch.device("cpu"), (1, 8, 8)) is None

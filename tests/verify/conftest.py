@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-import torch
 
 from nesybench.cli import main
-from nesybench.runs import verify_replay
-from nesybench.runs.execute import execute
 from nesybench.tasks import mnist
+from nesybench.verify import replay
+from support.running import train_inline
 
 SUITE = """
 name = "tiny"
@@ -150,18 +149,4 @@ def downloads(monkeypatch, tmp_path):
 
 @pytest.fixture
 def trained(monkeypatch):
-    """Replays in this process, which saves starting workers. Lists the runs that it trained."""
-    runs = []
-
-    class Worker:
-        def __init__(self, *arguments):
-            self.prepare = self.close = lambda: None
-
-        def perform(self, run, on_epoch):
-            runs.append(run)
-            return execute(run, lambda record: None, on_epoch)
-
-    monkeypatch.setattr(verify_replay, "ProcessWorker", Worker)
-    threads = torch.get_num_threads()
-    yield runs
-    torch.set_num_threads(threads)
+    yield from train_inline(monkeypatch, replay)

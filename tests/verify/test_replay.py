@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from nesybench.runs import verify_replay
+from nesybench.verify import replay
 from support.plugins import isolated_plugins  # noqa: F401
 
 ELSEWHERE = {"machine": "mother", "hardware": "Another CPU", "versions": "torch=2.11.0"}
@@ -90,7 +90,7 @@ def test_a_gap_elsewhere_is_shown_beside_the_other_seeds(results, trained):
 
 
 def test_a_gpu_row_is_replayed_on_the_cpu_and_never_as_exact(results, trained, monkeypatch):
-    monkeypatch.setattr(verify_replay, "gpus", list)
+    monkeypatch.setattr(replay, "gpus", list)
     results.alone("diffltlf-product", device="cuda", backend="triton", captured="true")
     results.journal.unlink()
     status, text = results.verify()
@@ -112,8 +112,8 @@ def test_the_recorded_back_end_is_used(results, trained, journal):
 def test_the_recorded_threads_are_used_up_to_the_cores(
     results, trained, monkeypatch, recorded, used
 ):
-    monkeypatch.setattr(verify_replay, "cores", lambda: 3)
-    monkeypatch.setattr(verify_replay, "share_machine", lambda *arguments: (1, 1))
+    monkeypatch.setattr(replay, "cores", lambda: 3)
+    monkeypatch.setattr(replay, "share_machine", lambda *arguments: (1, 1))
     monkeypatch.setattr("torch.set_num_threads", lambda threads: None)
     results.alone(threads=recorded, machine="mother")
     results.journal.unlink()

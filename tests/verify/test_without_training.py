@@ -212,7 +212,7 @@ def test_folders_are_searched_and_each_table_has_its_own_journal(results):
     ("flags", "message"),
     [
         (["nowhere"], "nowhere does not exist"),
-        (["--data-dir", "nowhere"], "the data folder nowhere does not exist"),
+        (["--data-dir", "nowhere"], "/nowhere does not exist"),
         (["--suite", "nowhere.toml"], "can't read the suite file"),
         (["--tolerance", "nan"], "the tolerance is a fraction"),
         (["--tasks", "none"], "no row matches"),

@@ -7,17 +7,11 @@ from statistics import fmean
 
 import numpy as np
 
-from nesybench.results import ACCURACIES, JOURNAL_FILE, TIMES
-from nesybench.runs.record import Record, Row
-from nesybench.runs.store import _decode
-from nesybench.runs.verify_claims import ROUNDING, Check, Claim, alike, differences
+from nesybench.results import ACCURACIES, CIRCUMSTANCES, JOURNAL_FILE, ROUNDING, TIMES, Row, grouped
+from nesybench.runs.record import Record
+from nesybench.verify.claims import Check, Claim, differences
 
 NAMES = ("suite", "task", "settings", "module", "seed")
-# Each of these can change the arithmetic. Runs that share them all are one and the same.
-CIRCUMSTANCES = (
-    *("machine", "hardware", "versions", "device", "threads"),
-    *("backend", "captured", "precision", "module_hash"),
-)
 _STORED = (
     *("status", *ACCURACIES, *TIMES, "epochs", "gates_per_instant"),
     *("task_hash", "data_hash", "module_hash", "data_seed", "training_seed"),
@@ -34,9 +28,9 @@ def check_rows(claims: Sequence[Claim]) -> None:
         ((*NAMES, "task_hash", *CIRCUMSTANCES), ACCURACIES),
     ):
         known = (claim for claim in claims if claim.finished and claim.row["task_hash"])
-        for group in alike(known, lambda claim: claim.cells(*shared)).values():  # noqa: B023
+        for group in grouped(known, lambda claim: claim.cells(*shared)).values():  # noqa: B023
             # The commonest values are the reference, so that one odd row doesn't fail the rest.
-            usual = max(alike(group, lambda c: c.cells(*columns)).values(), key=len)[0]  # noqa: B023
+            usual = max(grouped(group, lambda c: c.cells(*columns)).values(), key=len)[0]  # noqa: B023
             given = {name: usual.row[name] for name in columns if usual.row[name] is not None}
             for claim in group:
                 faults[claim] += differences(claim.row, given, usual.place)
@@ -57,7 +51,7 @@ def _contradictions(row: Row) -> Iterator[str]:
 
 def check_stored(claims: Sequence[Claim], notify: Callable[[str], None]) -> None:
     """Each row against the journal beside its file: the cells, the curves and the confusion."""
-    journals = alike(claims, lambda claim: Path(claim.row["source"]).with_name(JOURNAL_FILE))
+    journals = grouped(claims, lambda claim: Path(claim.row["source"]).with_name(JOURNAL_FILE))
     for journal, beside in journals.items():
         present = journal.is_file()
         records = _read_journal(journal, notify) if present else {}
@@ -80,7 +74,7 @@ def _read_journal(
     records = defaultdict(list)
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
-            record = _decode(line)
+            record = Record.from_line(line)
             names = [record.row.get(name, "") for name in NAMES] if record else [None]
             if record and all(isinstance(name, str | int) for name in names):
                 records[tuple(None if name == "" else name for name in names)].append(record)

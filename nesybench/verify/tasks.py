@@ -11,10 +11,10 @@ import numpy as np
 
 from nesybench import registry, training
 from nesybench.errors import InputError
-from nesybench.runs.record import Row
-from nesybench.runs.verify_claims import ROUNDING, Check, Claim, alike, differences
+from nesybench.results import ROUNDING, Row, grouped
 from nesybench.tasks import MissingImages, Sequences, Suite, Task, generate, load_suite, mnist
 from nesybench.tasks.sources import load_images
+from nesybench.verify.claims import Check, Claim, differences
 
 _SETTINGS = re.compile(r"(?:epochs=(\d{1,9}))? ?(validation)?")
 # Symbols and labels are drawn apart from images, so any set with enough classes gives the same.
@@ -24,8 +24,8 @@ _STAND_IN = "glyphs"
 def check_tasks(claims: Sequence[Claim], suite_files: Iterable[Path]) -> None:
     """Gives each claim its task, if this machine has the very one that the row was made from."""
     suites = _suites({claim.row["suite"] for claim in claims}, suite_files)
-    names = ("suite", "suite_version", "task", "settings")
-    for (suite, version, name, settings), group in alike(claims, lambda c: c.cells(*names)).items():
+    by_task = grouped(claims, lambda c: c.cells("suite", "suite_version", "task", "settings"))
+    for (suite, version, name, settings), group in by_task.items():
         try:
             task = _task(suites, suite, version, name, settings)
         except InputError as error:
@@ -93,7 +93,7 @@ def _task(
 def check_data(claims: Sequence[Claim], data_dir: Path | None, download: bool) -> None:
     """Generates each data set once. Without its images, the labels can still be checked."""
     finished = [claim for claim in claims if claim.finished]
-    by_task = alike(finished, lambda claim: claim.task and claim.task.hash)
+    by_task = grouped(finished, lambda claim: claim.task and claim.task.hash)
     for claim in by_task.pop(None, []):
         claim.skip("the task is not confirmed", Check.LABELS, Check.DATA)
     tasks = [(group[0].task, group) for group in by_task.values() if group[0].task]
@@ -102,7 +102,7 @@ def check_data(claims: Sequence[Claim], data_dir: Path | None, download: bool) -
         absent = [missing[stream.images] for stream in task.streams if stream.images in missing]
         streams = (replace(s, images=_STAND_IN) if s.images in missing else s for s in task.streams)
         available = replace(task, streams=tuple(streams))
-        for seed, seeded in alike(group, lambda claim: claim.row["seed"]).items():
+        for seed, seeded in grouped(group, lambda claim: claim.row["seed"]).items():
             _check_seed(seeded, available, seed, data_dir, absent[0] if absent else None)
 
 

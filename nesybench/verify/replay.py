@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from rich.console import Console
 
-from nesybench import registry, training
+from nesybench import registry
 from nesybench.engine import BACKENDS
 from nesybench.errors import InputError
-from nesybench.results import ACCURACIES, JOURNAL_FILE
+from nesybench.results import ACCURACIES, CIRCUMSTANCES, JOURNAL_FILE, ROUNDING, grouped
 from nesybench.runs.dispatch import dispatch
 from nesybench.runs.monitor import Monitor
 from nesybench.runs.plan import Method, Run, make_setup
@@ -23,8 +23,9 @@ from nesybench.runs.process import ProcessWorker
 from nesybench.runs.provenance import provenance
 from nesybench.runs.record import Record
 from nesybench.runs.resources import cores, gpu_of_each, gpus, share_machine
-from nesybench.runs.verify_claims import ROUNDING, Check, Claim, alike, differences
-from nesybench.runs.verify_stored import CIRCUMSTANCES, NAMES
+from nesybench.text import split_names
+from nesybench.verify.claims import Check, Claim, differences
+from nesybench.verify.stored import NAMES
 
 # Multiples of the tolerance. A test set has far fewer sequences than images, and balanced
 # accuracy hangs on the few with the rarer label. Majority accuracy owes nothing to training.
@@ -49,10 +50,10 @@ class Replay:
         return ", ".join([f"image accuracies {self.tolerance:g}", *wider])
 
     def covers(self, claim: Claim) -> bool:
-        tasks = ["*"] if self.tasks is None else self.tasks.split(",")
+        tasks = ["*"] if self.tasks is None else split_names(self.tasks)
         modules = ["*"] if self.modules is None else registry.split_modules(self.modules)
         module = claim.row["module"]
-        return any(fnmatchcase(claim.row["task"], task.strip()) for task in tasks) and any(
+        return any(fnmatchcase(claim.row["task"], task) for task in tasks) and any(
             module == name or fnmatchcase(module.partition("(")[0], name) for name in modules
         )
 
@@ -74,17 +75,17 @@ def replay(claims: Sequence[Claim], plan: Replay, data_dir: Path | None, console
             claim.skip(str(error), Check.REPLAY)
             unable += 1
     # Copies of a row are settled by one training.
-    chosen = list(alike(runs, lambda claim: (runs[claim].key, runs[claim].threads)).values())
+    chosen = list(grouped(runs, lambda claim: (runs[claim].key, runs[claim].threads)).values())
     if plan.sample is not None and plan.sample < len(chosen):
         # Drawn afresh, so that whoever wrote the file can't know which rows will be tried.
         seed = random.randrange(1, 10**6) if plan.sample_seed is None else plan.sample_seed
         console.print(f"Replaying {plan.sample:,} of {len(chosen):,} runs (--sample-seed {seed}).")
         chosen = random.Random(seed).sample(chosen, plan.sample)
-    cells = alike(finished, _cell)
+    cells = grouped(finished, _cell)
     # Neighbours share their data, and a worker's thread count is fixed when it starts.
     firsts = sorted((group[0] for group in chosen), key=lambda c: c.cells("suite", "task", "seed"))
     copies = {group[0]: group for group in chosen}
-    for batch in alike(firsts, lambda c: (runs[c].setup.device, runs[c].threads)).values():
+    for batch in grouped(firsts, lambda c: (runs[c].setup.device, runs[c].threads)).values():
         records = _train([runs[claim] for claim in batch], plan.jobs, console)
         for first, record in zip(batch, records, strict=True):
             for claim in copies[first]:
@@ -106,7 +107,7 @@ def _run(claim: Claim, methods: dict[str, Method], device: str | None, data: Pat
     if row["module"] not in methods:
         # The name is only looked up, and its options are only read as literals.
         name = registry.ModuleChoice.parse(row["module"]).name
-        if name != training.SUPERVISED and name not in registry.modules():
+        if name != registry.SUPERVISED and name not in registry.modules():
             raise InputError(f"the module {name!r} is not installed; give its file by --plugin")
         methods[row["module"]] = Method.find(row["module"])
     method = methods[row["module"]]

@@ -1,19 +1,15 @@
 """A row of a results file as a claim, with what each check made of it."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
 from nesybench.errors import InputError
-from nesybench.results import Paths, read_results
-from nesybench.runs.record import Record, Row
+from nesybench.results import ROUNDING, Paths, Row, read_results, rows_of
+from nesybench.runs.record import Record
 from nesybench.tasks import Task
-
-# A spreadsheet saves fewer digits than it read.
-ROUNDING = 1e-6
 
 type Outcome = Literal["passed", "close", "failed", "apart", "skipped"]
 """`close` and `apart` are for a replay elsewhere: within the tolerance, and outside it."""
@@ -69,19 +65,10 @@ def read_claims(paths: Paths) -> list[Claim]:
     frame = read_results(paths)
     if frame.empty:
         raise InputError("the results have no rows")
-    columns = list(frame.columns)
-    cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
     return [
-        Claim({name: None if cell == "" else cell for name, cell in zip(columns, row, strict=True)})
-        for row in cells
+        Claim({name: None if cell == "" else cell for name, cell in row.items()})
+        for row in rows_of(frame)
     ]
-
-
-def alike[K: Hashable](claims: Iterable[Claim], key: Callable[[Claim], K]) -> dict[K, list[Claim]]:
-    groups = defaultdict(list)
-    for claim in claims:
-        groups[key(claim)].append(claim)
-    return groups
 
 
 def differences(

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from nesybench.runs.verify_claims import Check, Claim, Outcome
+from nesybench.text import counted
+from nesybench.verify.claims import Check, Claim, Outcome
 
 _MOST_LINES = 50
 _SECTIONS: dict[Outcome, str] = {
@@ -21,9 +22,9 @@ def has_faults(claim: Claim) -> bool:
 
 def report(claims: Sequence[Claim], notes: list[str], tolerance: str) -> Iterator[str]:
     files = len({claim.row["source"] for claim in claims})
-    yield f"{_count(len(claims), 'row')} in {_count(files, 'file')}, in a valid format."
+    yield f"{counted(len(claims), 'row')} in {counted(files, 'file')}, in a valid format."
     if idle := sum(not claim.finished for claim in claims):
-        yield f"{_count(idle, 'row')} of failed or unsupported runs: no data or replay to check."
+        yield f"{counted(idle, 'row')} of failed or unsupported runs: no data or replay to check."
     yield f"\n{'check':<12}{'passed':>8}{'failed':>8}{'not checked':>13}"
     for check in Check:
         n = Counter(claim.outcome(check) for claim in claims)
@@ -39,7 +40,7 @@ def report(claims: Sequence[Claim], notes: list[str], tolerance: str) -> Iterato
     skipped = Counter((check, text) for _, check, outcome, text in findings if outcome == "skipped")
     reasons = sorted(skipped.items(), key=lambda item: list(Check).index(item[0][0]))
     yield from _section(
-        "Not checked:", [f"{check}, {_count(n, 'row')}: {text}" for (check, text), n in reasons]
+        "Not checked:", [f"{check}, {counted(n, 'row')}: {text}" for (check, text), n in reasons]
     )
     yield from _section("Notes:", notes)
     for wanted, title in _SECTIONS.items():
@@ -67,15 +68,11 @@ def _section(title: str, lines: list[str]) -> Iterator[str]:
 def _verdict(claims: Sequence[Claim]) -> str:
     sound = Counter(claim.outcome(Check.REPLAY) for claim in claims if not has_faults(claim))
     faulty = len(claims) - sound.total()
-    parts = [f"{_count(faulty, 'row')} did not pass." if faulty else "No fault found."]
+    parts = [f"{counted(faulty, 'row')} did not pass." if faulty else "No fault found."]
     if sound["passed"]:
-        parts.append(f"{_count(sound['passed'], 'row')} verified by an exact replay.")
+        parts.append(f"{counted(sound['passed'], 'row')} verified by an exact replay.")
     if sound["close"]:
-        parts.append(f"{_count(sound['close'], 'row')} reproduced within the tolerance.")
+        parts.append(f"{counted(sound['close'], 'row')} reproduced within the tolerance.")
     if sound["skipped"]:
-        parts.append(f"{_count(sound['skipped'], 'row')} not replayed, so still unconfirmed.")
+        parts.append(f"{counted(sound['skipped'], 'row')} not replayed, so still unconfirmed.")
     return " ".join(parts)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,6 +1,5 @@
-"""Whether results are what they claim to be. See docs/verify.md."""
+"""Runs every check, and gives the verdict."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,11 +7,12 @@ from rich.console import Console
 
 from nesybench.errors import InputError
 from nesybench.results import Paths
-from nesybench.runs.verify_claims import Check, read_claims
-from nesybench.runs.verify_replay import Replay, replay
-from nesybench.runs.verify_report import has_faults, report
-from nesybench.runs.verify_stored import check_rows, check_stored
-from nesybench.runs.verify_tasks import check_data, check_tasks
+from nesybench.tasks.sources import data_folder
+from nesybench.verify.claims import Check, read_claims
+from nesybench.verify.replay import Replay, replay
+from nesybench.verify.report import has_faults, report
+from nesybench.verify.stored import check_rows, check_stored
+from nesybench.verify.tasks import check_data, check_tasks
 
 
 def verify(
@@ -28,7 +28,9 @@ def verify(
     Raises InputError, after the report, if no fault was found but the replays asked for could not
     be made: a script must not take that for success.
     """
-    data_dir = _data_folder(data_dir)
+    data_dir = data_folder(data_dir)
+    if data_dir and not data_dir.is_dir():
+        raise InputError(f"the data folder {data_dir} does not exist")
     claims = read_claims(results)
     if plan and (plan.tasks or plan.modules) and not any(map(plan.covers, claims)):
         raise InputError("no row matches --tasks and --modules")
@@ -55,12 +57,3 @@ def verify(
     if plan and plan.sample is None and unable:
         raise InputError(f"--all was given, but {unable:,} of the rows could not be replayed")
     return True
-
-
-def _data_folder(given: Path | None) -> Path | None:
-    if not (named := given or os.environ.get("NESYBENCH_DATA_DIR")):
-        return None
-    folder = Path(named).expanduser().resolve()
-    if not folder.is_dir():
-        raise InputError(f"the data folder {named} does not exist")
-    return folder
