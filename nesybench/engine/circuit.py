@@ -11,6 +11,11 @@ from nesybench.errors import InputError
 
 type Step = Callable[[list[Wire], list[Wire]], tuple[Sequence[Signal], Sequence[Signal]]]
 
+_NOT_TENSORS = (
+    "torch, NumPy and math can't take a wire: use + - * / ** and minimum, maximum, exp, log and "
+    "select from nesybench.engine"
+)
+
 
 class Gate(NamedTuple):
     op: Op
@@ -117,7 +122,14 @@ def trace_scan(step: Step, inputs: int, initial: Sequence[float], reverse: bool)
     """The program of a step function. An output that isn't already a carry gets its own."""
     carried = len(initial)
     given = [Wire(Op.ARGUMENT) for _ in range(inputs + carried)]
-    carries, results = step(given[:inputs], given[inputs:])
+    try:
+        carries, results = step(given[:inputs], given[inputs:])
+    except (TypeError, AttributeError) as error:
+        if "Wire" in str(error):
+            raise TypeError(f"{error}. {_NOT_TENSORS}").with_traceback(
+                error.__traceback__
+            ) from None
+        raise
     if len(carries) != carried:
         raise InputError(f"the step returns {len(carries)} carries, and `initial` has {carried}")
     if not results:

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 
 from nesybench.engine.gates import Op, Signal, Wire, exp, gate, log, select, total
 
+_UNBOUNDED = (Op.DIV, Op.EXP, Op.LOG, Op.POW)
+_BRANCHING = (Op.SELECT, Op.MIN, Op.MAX)
+
 
 def pull_back(
     wires: Sequence[Wire], seeds: Sequence[tuple[Wire, Wire]], arguments: Sequence[Wire]
@@ -14,9 +17,21 @@ def pull_back(
     arriving: dict[int, list[Signal]] = defaultdict(list)
     for output, gradient in seeds:
         arriving[output.serial].append(gradient)
+    unbounded: set[int] = set()
+    for wire in wires:
+        if wire.op in _UNBOUNDED or any(operand.serial in unbounded for operand in wire.operands):
+            unbounded.add(wire.serial)
+    in_branch: set[int] = set()
     for wire in reversed(wires):
         if wire.operands and wire.serial in arriving:
-            shares = _rule(wire, total(arriving.pop(wire.serial)))
+            g = total(arriving.pop(wire.serial))
+            shares = _rule(wire, g)
+            if wire.op in _BRANCHING or wire.serial in in_branch:
+                in_branch.update(operand.serial for operand in wire.operands)
+            risky = wire.serial in in_branch and wire.serial in unbounded
+            # 0 times infinity is NaN. Guarding every product would slow all the other circuits.
+            if wire.op in (Op.MUL, Op.LOGADDEXP) and risky:
+                shares = tuple(_gated(g, share) for share in shares)
             for operand, share in zip(wire.operands, shares, strict=True):
                 arriving[operand.serial].append(share)
     return [total(arriving[argument.serial]) for argument in arguments]
@@ -52,7 +67,7 @@ def _rule(out: Wire, g: Wire) -> tuple[Signal, ...]:
     raise AssertionError(f"no derivative for {out.op.name}")
 
 
-def _gated(g: Wire, share: Wire) -> Wire:
+def _gated(g: Wire, share: Signal) -> Wire:
     """A branch that gets no gradient passes none on, even where its slope is infinite."""
     return gate(Op.GATED, g, share)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor, nn
 
 from nesybench.engine import Scan
@@ -78,7 +77,8 @@ class LogicModule(nn.Module):
     @checks_itself
     def log_value(self, traces: Tensor, lengths: Lengths = None) -> Tensor:
         """(B,): the logarithm of the value."""
-        return torch.log(self(traces, lengths))
+        value: Tensor = self(traces, lengths)
+        return value.masked_fill(value < 0, 0).log()  # rounding can take a value of 0 below it
 
     @property
     def scans(self) -> list[Scan]:

@@ -1,8 +1,16 @@
 """Fuzzy LTLf for any t-norm."""
 
 from nesybench.engine import Scan, Wire, constant
+from nesybench.errors import InputError
 from nesybench.logic import Recurrence, Spec
 from nesybench.modules.scan import ScanModule
+
+# Under such a name, a connective would silently give way to the default one.
+_MISNAMED = {
+    "imply": {"implies", "implication", "residuum"},
+    "disjoin": {"disjunction", "conorm", "t_conorm", "tconorm"},
+    "negate": {"negation"},
+}
 
 
 class FuzzyModule(ScanModule):
@@ -15,6 +23,10 @@ class FuzzyModule(ScanModule):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
+        for name, others in _MISNAMED.items():
+            if getattr(type(self), name) is getattr(FuzzyModule, name):
+                for other in others & set(dir(type(self))):
+                    raise InputError(f"{type(self).__name__}.{other} has no effect; name it {name}")
         recurrence = Recurrence(spec.formula)
 
         def step(inputs: list[Wire], carries: list[Wire]) -> tuple[list[Wire], list[Wire]]:
@@ -22,7 +34,12 @@ class FuzzyModule(ScanModule):
             value, carried = recurrence.step(self, atoms, carries)
             return carried, [value]
 
-        self.scan = Scan(step, inputs=len(spec.atoms), initial=recurrence.ends, reverse=True)
+        try:
+            self.scan = Scan(step, inputs=len(spec.atoms), initial=recurrence.ends, reverse=True)
+        except AttributeError as error:
+            if str(error).startswith(repr(type(self).__name__)):
+                error.args = (f"{error}; set options before super().__init__(spec)",)
+            raise
 
     def conjoin(self, a: Wire, b: Wire) -> Wire:
         raise NotImplementedError(f"{type(self).__name__} must define conjoin(a, b), its t-norm")
