@@ -32,10 +32,17 @@ $(BIN)/python:
 	@command -v $(PYTHON) >/dev/null || { echo "nesybench needs $(PYTHON); install it, or pass PYTHON=/path/to/it"; exit 1; }
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/python
+# Beside a clone called nesybench, Python would take that folder for the package: it prefers any
+# folder on its path to pip's editable hook, and a real package on its path to any folder.
+.venv/source: | $(BIN)/python
+	mkdir $@ && ln -s ../../nesybench $@/nesybench
+	echo ../../../source > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/nesybench-source.pth"
+
+.venv/installed: pyproject.toml | .venv/source
+	@echo "Installing into .venv. On Linux that takes 6 GB, mostly PyTorch's CUDA libraries."
 	$(BIN)/python -m pip install --quiet --no-compile --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
+.venv/installed-dev: pyproject.toml | .venv/source
 	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	touch $@ .venv/installed

@@ -19,6 +19,7 @@ from torch import nn
 from nesybench import create_module
 from nesybench.tasks import Task, TaskData, generate, load_suite
 from nesybench.training import Setup, train
+from nesybench.training.networks import learning_rate
 
 MODULE = "diffltlf-product"
 
@@ -43,7 +44,7 @@ def plain_epoch(task: Task, data: TaskData, setup: Setup) -> float:
     )
     network = plain_cnn(task.streams[0].classes).to(device)
     module = create_module(MODULE, task.spec).to(device)
-    optimizer = torch.optim.Adam(network.parameters(), task.learning_rate)
+    optimizer = torch.optim.Adam(network.parameters(), learning_rate(task, data))
     module.loss(torch.rand(1, 2, len(task.spec.atoms), device=device), None, labels[:1])
     marks = [time.perf_counter()]
     for _ in range(task.epochs):

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nesybench.modules import FuzzyModule, LogicModule, ScanModule
     from nesybench.registry import create_module, hookimpl, load_plugin, register
     from nesybench.runs.notebook import run_suite
+    from nesybench.training import load_classifier
 
 __all__ = [
     "FuzzyModule",
@@ -21,6 +22,7 @@ __all__ = [
     "check_module",
     "create_module",
     "hookimpl",
+    "load_classifier",
     "load_plugin",
     "register",
     "run_suite",
@@ -34,6 +36,7 @@ _HOMES = {
     "modules": ["FuzzyModule", "LogicModule", "ScanModule"],
     "registry": ["create_module", "hookimpl", "load_plugin", "register"],
     "runs.notebook": ["run_suite"],
+    "training": ["load_classifier"],
 }
 
 

@@ -8,8 +8,8 @@ import pytest
 import nesybench
 
 LAYERS = [
-    "errors text",
-    "tables adam",
+    "errors",
+    "text tables adam",
     "logic",
     "engine",
     "automata intervals",

@@ -26,6 +26,8 @@ def configure(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="the folder to write to (default: %(default)s)",
     )
+    parser.add_argument("--modules", metavar="A,B", help="only these: names or patterns")
+    parser.add_argument("--tasks", metavar="A,B", help="only these: names or patterns")
 
 
 def run(args: Namespace) -> int:
@@ -33,10 +35,10 @@ def run(args: Namespace) -> int:
     from rich.table import Column, Table
 
     from nesybench.leaderboard import build_leaderboard
-    from nesybench.leaderboard.views import TEXT_COLUMNS, footnotes, headings, overall_lines
+    from nesybench.leaderboard.views import RANKS, TEXT_COLUMNS, footnotes, headings, overall_lines
 
     console = make_console()
-    for board in build_leaderboard(args.results, args.out):
+    for board in build_leaderboard(args.results, args.out, args.modules, args.tasks):
         lines = overall_lines(board)
         names = [name for name in headings(lines) if name in _COLUMNS]
         columns = [
@@ -54,5 +56,6 @@ def run(args: Namespace) -> int:
         console.print(printable(board.title), style="bold")
         console.print(printable(board.overall.verdict), table)
         console.print(*map(printable, footnotes(lines)), "", sep="\n")
+    console.print(RANKS)
     console.print(f"Wrote {args.out / 'index.html'}, with tables and figures.")
     return 0

@@ -12,10 +12,12 @@ if TYPE_CHECKING:
 
     from nesybench.tasks import Suite
 
+_NAMED_TASKS = 3
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "suite", nargs="?", metavar="SUITE", help="describe this suite's tasks, with their formulas"
+        "suite", nargs="?", metavar="SUITE", help="its tasks and formulas; or `modules`, `suites`"
     )
     add_plugin(parser)
 
@@ -25,8 +27,9 @@ def run(args: Namespace) -> int:
     from nesybench.tasks import load_suite
 
     console = make_console()
-    for table in [_tasks(load_suite(args.suite))] if args.suite else [_modules(), _suites()]:
-        console.print(table)
+    overviews = {"modules": [_modules], "suites": [_suites], None: [_modules, _suites]}
+    for overview in overviews.get(args.suite, [lambda: _tasks(load_suite(args.suite))]):
+        console.print(overview())
     return 0
 
 
@@ -49,9 +52,12 @@ def _modules() -> Table:
     from nesybench import registry
 
     table = _table("module", "description (options)")
-    for name, kind in registry.modules().items():
+    modules = registry.modules()
+    for name, kind in modules.items():
         text = getattr(sys.modules.get(kind.__module__), "__doc__", None) or kind.__doc__ or ""
         summary = " ".join(text.strip().partition("\n\n")[0].split())
+        family = sum(other.__module__ == kind.__module__ for other in modules.values()) > 1
+        summary += f" Variant: {kind.__name__}." * family
         options = ", ".join(
             option.name if option.default is option.empty else f"{option.name}={option.default!r}"
             for option in list(inspect.signature(kind).parameters.values())[1:]
@@ -73,12 +79,16 @@ def _suites() -> Table:
             table.add_row(name, f"Can't be read: {error}\n")
             continue
         facts = f"version {suite.version}, tasks: {len(suite.tasks)}, seeds: {suite.seeds}"
-        names = ", ".join(task.name for task in suite.tasks)
+        names = ", ".join(task.name for task in suite.tasks[:_NAMED_TASKS])
+        if len(suite.tasks) > _NAMED_TASKS:
+            names += f", ... (`nesybench list {name}` has them all)"
         table.add_row(name, f"{suite.description} ({facts})\n{names}\n".lstrip())
     return table
 
 
 def _tasks(suite: Suite) -> Table:
+    from nesybench.tasks import readings
+
     table = _table(suite.name, suite.description)
     for task in suite.tasks:
         spec = task.spec
@@ -89,6 +99,7 @@ def _tasks(suite: Suite) -> Table:
             spec.relations.text if spec.relations else str(spec.formula),
             *(f"{name} = {predicate.text}" for name, predicate in spec.predicates.items()),
             streams,
+            *readings(task),
             f"{task.sequences:,} sequences of length {length}, {labels} labels, "
             f"{task.perception}, {task.epochs} epochs\n",
         ]

@@ -52,18 +52,25 @@ def prepared(args: Namespace) -> AbstractContextManager[None]:
 def run(args: Namespace) -> int:
     from nesybench.runs.store import FAILURES_FILE
     from nesybench.runs.suite import Options, carry_out
-    from nesybench.runs.summary import summary_table
+    from nesybench.runs.summary import LEGEND, summary_table
 
     options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
     # A scheduler's SIGTERM takes the path of Ctrl-C, which leaves results.csv current.
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         records, table = carry_out(args.suite, options, make_console(stderr=True))
+    except KeyboardInterrupt:
+        print("Finished runs are stored, and the same command continues.", file=sys.stderr)
+        raise
     finally:
         signal.signal(signal.SIGTERM, earlier)
     console = make_console()
     console.print(summary_table(record.row for record in records))
+    console.print(LEGEND)
     console.print(f"Results: {table}")
+    for record in records if options.save_weights else ():
+        if record.weights_file:
+            console.print(f"Weights: {table.parent / record.weights_file}")
     if failures := sum(record.status == "failed" for record in records):
         console.print(f"{failures:,} of {len(records):,} runs failed; see the column 'reason'.")
         if (log := table.parent / FAILURES_FILE).exists():

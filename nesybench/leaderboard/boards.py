@@ -42,6 +42,11 @@ class Board:
         return rigs_of(self.tasks)
 
     @property
+    def is_complete(self) -> bool:
+        """Whether every competitor has a place in the overall order."""
+        return all(total.position or total.is_ceiling for total in self.overall.totals)
+
+    @property
     def has_paper(self) -> bool:
         return any(task.paper for task in self.tasks)
 
@@ -66,7 +71,7 @@ class Board:
 
 
 def make_boards(results: pd.DataFrame) -> list[Board]:
-    """Boards for the rows of `read_results`: standard settings, the paper's, then the largest."""
+    """Boards for the rows of `read_results`: standard, complete, the paper's and large first."""
     if results.empty:
         raise InputError("the results files hold no rows")
     editions = sort_rows(results)
@@ -89,7 +94,7 @@ def make_boards(results: pd.DataFrame) -> list[Board]:
         while slug in boards:
             slug += f"-{len(boards)}"
         boards[slug] = _make_board(edition, title, slug, editions[edition])
-    return list(boards.values())
+    return sorted(boards.values(), key=lambda b: (bool(b.edition.settings), not b.is_complete))
 
 
 def rigs_of(tasks: Iterable[TaskResults]) -> list[Rig]:

@@ -12,19 +12,29 @@ from nesybench.leaderboard.latex import latex
 from nesybench.leaderboard.markdown import markdown
 from nesybench.leaderboard.page import page
 from nesybench.leaderboard.sheets import sheets
+from nesybench.registry import split_modules
 from nesybench.results import Paths, find_results, read_results
+from nesybench.text import matching, split_names
 
 
-def build_leaderboard(results: Paths, out: str | Path) -> list[Board]:
+def build_leaderboard(
+    results: Paths, out: str | Path, modules: str | None = None, tasks: str | None = None
+) -> list[Board]:
     """Read results files and folders, and write the tables, figures and page into `out`.
 
+    `modules` and `tasks` keep only some rows: names or patterns, with commas between them.
     Nothing is written unless everything could be built.
     """
     out = Path(out)
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; the leaderboard needs a folder")
     inputs = find_results(results)
-    boards = make_boards(read_results(inputs))
+    rows = read_results(inputs)
+    if modules is not None:
+        rows = rows[rows.module.isin(matching("module", split_modules(modules), set(rows.module)))]
+    if tasks is not None:
+        rows = rows[rows.task.isin(matching("task", split_names(tasks), set(rows.task)))]
+    boards = make_boards(rows)
     plots = draw_plots(boards, read_curves(inputs))
     texts = sheets(boards)
     texts["index.html"] = page(boards, plots, dict(texts), _public_names(inputs))

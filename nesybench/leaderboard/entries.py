@@ -7,7 +7,7 @@ from statistics import fmean
 from nesybench.leaderboard.ranking import Scores
 from nesybench.leaderboard.statistics import Estimate, estimate
 from nesybench.registry import SUPERVISED
-from nesybench.results import ACCURACIES, TIMES, Row, grouped
+from nesybench.results import ACCURACIES, TIMES, Row, grouped, has_collapsed
 from nesybench.text import counted
 
 IMAGE = "image_accuracy"
@@ -92,9 +92,8 @@ def make_entry(module: str, rows: list[Row]) -> Entry:
     supported = any(row["status"] != "unsupported" for row in rows)
     failed = frozenset(row["seed"] for row in rows if supported) - finished
     values = {metric: _by_seed(ok, metric) for metric in ACCURACIES}
-    # Collapsed: nearer to chance than to a perfect score.
-    chance = next((1 / row["classes"] for row in rows if row["classes"]), 0.0)
-    collapses = [value < (1 + chance) / 2 for value in values[IMAGE].values()]
+    classes = next((row["classes"] for row in rows if row["classes"]), None)
+    collapses = [has_collapsed(value, classes) for value in values[IMAGE].values()]
     timings = [
         Timing(rig, backend, len({row["seed"] for row in same}), times)
         for (rig, backend), same in grouped(ok, lambda row: (_rig(row), row["backend"])).items()

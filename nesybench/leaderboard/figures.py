@@ -1,5 +1,6 @@
 """Figures 6 to 8 of the DiffLTLf paper, accuracy against time, and learning curves."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -45,7 +46,9 @@ class Plot:
 def draw_plots(boards: Sequence[Board], curves: Curves) -> dict[str, list[Plot]]:
     """Each board's plots, by its slug. A module keeps its style throughout."""
     ceiling = {entry.module: entry.is_ceiling for board in boards for entry in board.entries}
-    rivals = sorted((module for module in ceiling if not ceiling[module]), key=paper_order)
+    # A newcomer has few entries, so it comes last and leaves the others' styles as they were.
+    entries = Counter(e.module for board in boards for e in board.entries if not e.is_ceiling)
+    rivals = sorted(entries, key=lambda module: (paper_order(module)[0], -entries[module], module))
     styles = dict.fromkeys(ceiling, drawing.CEILING_STYLE)
     styles |= {module: drawing.module_style(at) for at, module in enumerate(rivals)}
     plots: dict[str, list[Plot]] = {}
@@ -95,6 +98,8 @@ def _tradeoff(board: Board, styles: Styles) -> Iterator[Drawn]:
             f"{counted(len(tasks), 'task')} that all these modules ran. "
             f"Up and to the left is better. Times: {rig}."
         )
+        if absent := [m for m in styles if m not in modules and styles[m] != drawing.CEILING_STYLE]:
+            caption += f" Not timed on those tasks under these conditions: {', '.join(absent)}."
         yield f"accuracy-time{_suffix(at)}", "Accuracy against time", caption, figure
 
 

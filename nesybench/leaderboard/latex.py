@@ -15,6 +15,7 @@ from nesybench.leaderboard.tasks import TaskResults, rank_across
 from nesybench.leaderboard.views import (
     MARKS,
     NAMES,
+    RANKS,
     Cell,
     board_notes,
     footnotes,
@@ -44,6 +45,10 @@ _GROUPS = {
     SEQUENCE: r"Seq.\ Acc.\ (\%) $\uparrow$",
     LOGIC_TIME: r"Logic time (ms/epoch) $\downarrow$",
 }
+_OVERALL_KEY = (
+    "Collapsed: runs nearer to chance than to 100%. p tests whether the first row is better, with "
+    "Holm's correction in brackets."
+)
 _ESCAPES = {
     **{c: "\\" + c for c in "&%$#{}"},
     # The default text font has other glyphs in these places.
@@ -77,9 +82,14 @@ def escape(text: str) -> str:
     )
 
 
-def _key() -> str:
-    bold = f"Bold: significantly better than every other module (Wilcoxon, p < {ALPHA})."
-    return escape(f"{bold} {MARKS} \u2013: not run. n/s: unsupported.")
+def _key(rows: Sequence[str]) -> str:
+    """What the marks in these rows mean."""
+    bold = f"significantly better than every other module (Wilcoxon, p < {ALPHA})"
+    signs = {escape(mark).strip("$"): f"{mark}: {meaning}" for mark, meaning in MARKS.items()}
+    signs = {r"\textbf": f"Bold: {bold}", **signs}
+    signs |= {"& --": "\u2013: not run", "& n/s": "n/s: unsupported"}
+    used = (meaning for sign, meaning in signs.items() if any(sign in row for row in rows))
+    return escape(" ".join(f"{meaning}." for meaning in used))
 
 
 def _overall(board: Board) -> Iterator[str]:
@@ -90,7 +100,8 @@ def _overall(board: Board) -> Iterator[str]:
     for part, chunk in enumerate(pages(lines, ROWS_PER_TABLE), 1):
         rows = [_row([_cell(line[name]) for name in columns]) for line in chunk]
         header = [_row([_stacked(name) for name in columns])]
-        notes = [title, board.overall.verdict, *footnotes(chunk), *overall_notes(board)]
+        notes = [title, board.overall.verdict, RANKS, _OVERALL_KEY, *footnotes(chunk)]
+        notes += overall_notes(board)
         caption = escape(" ".join(notes))
         yield _table(caption, f"{board.slug}-overall-{part}", layout, header, rows)
 
@@ -123,19 +134,18 @@ def _averages(board: Board, settings: list[str], columns: Points, label: str) ->
     header = _grouped_header([r"$|C|$"], [(_GROUPS[m], numbers) for m in (IMAGE, SEQUENCE)])
     caption = (
         f"{escape(board.title)}: accuracy by number of classes, averaged over seeds and "
-        f"{escape(', '.join(settings))}, for the modules that ran them all. {_key()}"
+        f"{escape(', '.join(settings))}, for the modules that ran them all."
     )
     for part, chunk in enumerate(pages(list(cells), ROWS_PER_TABLE), 1):
         rows = [_row([escape(module), *cells[module]]) for module in chunk]
         rows += [r"\midrule", _row(["majority", *[""] * len(columns), *majority])]
         layout = "l" + "r" * 2 * len(columns)
-        yield _table(caption, f"{label}-{part}", layout, header, rows)
+        yield _table(f"{caption} {_key(rows)}", f"{label}-{part}", layout, header, rows)
 
 
 def _by_task(board: Board) -> Iterator[str]:
     """Tables 3 and 4: a row per task, and each metric's columns hold the modules."""
     notes = " ".join(map(escape, board_notes(board)))
-    caption = f"{escape(board.title)}: means over seeds. {_key()} {notes}"
     rows_per_task = 1 + board.has_paper + any(task.has_shortcut for task in board.tasks)
     series = by_classes(board.tasks) or series_of(board.tasks, "len")
     setting = {task.name: name for name, points in series.items() for task in points.values()}
@@ -156,6 +166,8 @@ def _by_task(board: Board) -> Iterator[str]:
                 rows += [r"\midrule"] if rows else []
                 rows += [row for task in block for row in _task_rows(board, task, modules)]
             layout = "l" + "r" * (3 * len(modules) + 1)
+            title = escape(f"{board.title}: means over seeds for {', '.join(modules)}.")
+            caption = f"{title} {_key(rows)} {notes}"
             yield _table(caption, f"{board.slug}-tasks-{part}", layout, header, rows)
 
 
@@ -221,14 +233,14 @@ def _grouped_header(stub: list[str], groups: Sequence[tuple[str, Sequence[str]]]
 
 def _table(caption: str, label: str, layout: str, header: list[str], rows: list[str]) -> str:
     lines = [
-        r"\begin{table}[!htbp]",
+        r"\begin{table*}[!htbp]",
         r"\centering\small\setlength{\belowcaptionskip}{6pt}",
         rf"\caption[]{{{caption}}}\label{{tab:{label}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{layout}}}",
         *(r"\toprule", *header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}}",
-        r"\end{table}",
+        r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"
 

@@ -7,6 +7,7 @@ from nesybench.leaderboard.boards import Board
 from nesybench.leaderboard.figures import Plot
 from nesybench.leaderboard.views import (
     METHOD,
+    RANKS,
     TEXT_COLUMNS,
     Cell,
     Line,
@@ -24,9 +25,10 @@ _SPECIAL = re.compile(r"[&<>\\`*_\[\]|~$#@]|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)
 
 
 def markdown(boards: Sequence[Board], plots: Mapping[str, Sequence[Plot]]) -> str:
-    blocks = ["# Leaderboard", _escape(METHOD)]
+    blocks = ["# Leaderboard"]
     for board in boards:
         blocks += _board(board, plots[board.slug])
+    blocks += ["## How to read this page", _escape(METHOD)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -34,7 +36,7 @@ def _board(board: Board, plots: Sequence[Plot]) -> Iterator[str]:
     yield f"## {_escape(board.title)}"
     yield _escape(board.overall.verdict)
     yield _table(overall_lines(board))
-    yield from map(_escape, overall_notes(board) + board_notes(board))
+    yield from map(_escape, [RANKS, *overall_notes(board), *board_notes(board)])
     for plot in plots:
         yield f"![{_escape(plot.title)}](figures/{plot.name}.svg)"
         yield _escape(plot.caption)

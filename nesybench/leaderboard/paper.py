@@ -35,6 +35,8 @@ def paper_note(suite: str) -> str:
         "Figures marked 'paper' are from Andreoni et al. (arXiv 2608.16443, Tables 5 to 8). "
         "They are never ranked, and their times come from an RTX A6000."
     )
+    if suite == "formula-complexity":
+        note += " Its ten runs share one data set, where each of our seeds draws its own."
     if suite == "sequence-length":
         note += " The paper gives only the shape of these formulas; ours are a reconstruction."
     return note

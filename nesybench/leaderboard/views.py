@@ -39,10 +39,15 @@ METHOD = (
     "A reasoning shortcut is a mapping of classes to classes that changes no label, so no method "
     "can rule it out; 'up to permutation' is image accuracy after the best such permutation."
 )
-MARKS = (
-    "†: too few seeds to rank. ‡: some runs failed or are missing. "
-    "◇: the task has a reasoning shortcut."
+RANKS = (
+    "The order is by mean. Rank is 1 plus the number of modules that are significantly better, "
+    "so it need not rise down the table."
 )
+MARKS = {
+    "†": "too few seeds to rank",
+    "‡": "some runs failed or are missing",
+    "◇": "the task has a reasoning shortcut",
+}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import cache, partial
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
 from nesybench.errors import InputError, unknown
+from nesybench.logic.advice import notation_advice
 from nesybench.logic.formula import (
     BINARY,
     UNARY,
@@ -122,7 +123,7 @@ def syntax_error(text: str, error: UnexpectedInput) -> InputError:
     after = text[place : place + 40].partition("\n")[0]
     return InputError(
         f"syntax error at line {len(lines)}, column {len(lines[-1]) + 1}: unexpected {found}\n"
-        f"  {before}{after}\n  {' ' * len(before)}^"
+        f"  {before}{after}\n  {' ' * len(before)}^{notation_advice(text)}"
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nesybench.errors import InputError, unknown
+from nesybench.logic.advice import spaced
 from nesybench.logic.crisp import Bools, as_traces, satisfies
 from nesybench.logic.formula import Formula, atoms_of
 from nesybench.logic.parser import parse
@@ -67,6 +68,8 @@ class Spec:
         known = set(class_atoms)
         for name in used:
             if name not in known:
+                if meant := spaced(name, {*known, *predicates}):
+                    raise InputError(f"unknown atom {name!r}; did you mean {meant!r}?")
                 raise unknown("atom", name, [*class_atoms, *predicates])
 
         defined = {}

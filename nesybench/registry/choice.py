@@ -70,10 +70,13 @@ def split_modules(text: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
+OWN_MODULES = ". A module of your own needs --plugin FILE"
+
+
 def module_class(name: str) -> type[LogicModule]:
     available = modules()
     if name not in available:
-        raise unknown("module", name, available)
+        raise unknown("module", name, available, OWN_MODULES)
     return available[name]
 
 

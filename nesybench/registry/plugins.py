@@ -67,7 +67,7 @@ def register(plugin: object) -> None:
         _manager.unregister(name=name)
         if mistyped:
             raise unknown("hook", mistyped[0], _HOOKS)
-        raise InputError("no function is marked with @hookimpl")
+        raise InputError("no function is marked with @hookimpl, such as nesybench_modules")
 
 
 def _source(plugin: object) -> str:

@@ -9,7 +9,7 @@ from nesybench.results.files import (
     read_results,
     write_results,
 )
-from nesybench.results.rows import CIRCUMSTANCES, ROUNDING, Row, grouped, rows_of
+from nesybench.results.rows import CIRCUMSTANCES, ROUNDING, Row, grouped, has_collapsed, rows_of
 
 __all__ = [
     "ACCURACIES",
@@ -25,6 +25,7 @@ __all__ = [
     "Row",
     "find_results",
     "grouped",
+    "has_collapsed",
     "read_results",
     "rows_of",
     "write_results",

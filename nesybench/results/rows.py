@@ -26,6 +26,11 @@ def rows_of(results: pd.DataFrame) -> list[Row]:
     return [dict(zip(columns, row, strict=True)) for row in values]
 
 
+def has_collapsed(image_accuracy: float, classes: int | None) -> bool:
+    """Whether it is nearer to chance than to a perfect score."""
+    return image_accuracy < (1 + (1 / classes if classes else 0)) / 2
+
+
 def grouped[T, K](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for item in items:

@@ -1,6 +1,5 @@
 """One run, from its data to its record, in this process."""
 
-import io
 import math
 import time
 import traceback
@@ -49,7 +48,9 @@ def execute(
             seconds=round(seconds, 3),
             curves={name: list(map(_short, curve)) for name, curve in outcome.curves.items()},
             confusion={name: np.asarray(c).tolist() for name, c in outcome.confusion.items()},
-            weights=None if outcome.weights is None else _serialised(outcome.weights),
+            weights=training.weights_file(run.task, data, outcome.weights)
+            if outcome.weights
+            else None,
         )
     except Unsupported as error:
         return record.stopped("unsupported", str(error))
@@ -76,9 +77,3 @@ def _plain[T](value: T) -> T | None:
 def _short(value: float | None) -> float | None:
     """Four digits are enough to draw a curve, and halve the size of a stored run."""
     return None if value is None else _plain(float(f"{value:.4g}"))
-
-
-def _serialised(weights: object) -> bytes:
-    buffer = io.BytesIO()
-    torch.save(weights, buffer)
-    return buffer.getvalue()

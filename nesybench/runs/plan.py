@@ -14,6 +14,7 @@ from nesybench import registry, training
 from nesybench.engine import BACKENDS
 from nesybench.errors import InputError, unknown
 from nesybench.registry import ModuleChoice
+from nesybench.registry.choice import OWN_MODULES
 from nesybench.results import FORMAT_VERSION
 from nesybench.runs.record import Key, Record
 from nesybench.tasks import Task
@@ -41,7 +42,7 @@ class Method:
                 raise InputError(f"{choice.name!r} takes no options")
             return cls(choice.name, choice.name, "1", registry.source_hash(training.train))
         if choice.name not in available:
-            raise unknown("module", choice.name, [*available, registry.SUPERVISED])
+            raise unknown("module", choice.name, [*available, registry.SUPERVISED], OWN_MODULES)
         kind = available[choice.name]
         try:
             inspect.signature(kind).bind(None, **choice.options)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from nesybench.runs import cluster
 from nesybench.runs.dispatch import Worker, dispatch
 from nesybench.runs.monitor import Monitor
 from nesybench.runs.plan import (
+    Method,
     Run,
     arrange,
     make_setup,
@@ -28,7 +29,8 @@ from nesybench.runs.process import ProcessWorker
 from nesybench.runs.record import Record
 from nesybench.runs.resources import gpu_of_each, share_machine
 from nesybench.runs.store import Store, file_name
-from nesybench.tasks import check_task, load_suite
+from nesybench.tasks import check_task, load_suite, readings
+from nesybench.text import counted
 
 _MAX_TIME_LIMIT = 10**9
 
@@ -85,7 +87,7 @@ def carry_out(suite: str | Path, options: Options, console: Console) -> tuple[li
         if pending:
             pending = _hire(pending, len(runs), options, workers, stack, console)
             # The workers import their libraries meanwhile.
-            _check(pending)
+            _check(pending, console)
         # An edit that was undone makes its earlier runs the current ones again.
         reused = [record for run in runs if (record := _reusable(store, run))]
         store.add(record for record in reused if not store.is_shown(record))
@@ -131,15 +133,24 @@ def _announce(store: Store, runs: list[Run], pending: list[Run], console: Consol
     causes: Counter[str] = Counter()
     for run in pending:
         if record := store.find(run.key):
-            causes["that failed before" if record.status == "failed" else "without weights"] += 1
+            causes[
+                "that failed before" if record.status == "failed" else "to save the weights"
+            ] += 1
         elif (run.cell, run.seed) in stored:
             causes["whose task or module source has changed"] += 1
     console.print(
-        f"{len(runs):,} runs: {len(runs) - len(pending):,} reused from {store.folder}, "
+        f"{counted(len(runs), 'run')}: {len(runs) - len(pending):,} reused from {store.folder}, "
         f"{len(pending):,} to train."
     )
     for cause, count in causes.items():
         console.print(f"Repeating {count:,} {cause}. The earlier records stay in runs.jsonl.")
+    current, asked = {run.cell: run.key[1] for run in runs}, {(r.cell, r.seed) for r in runs}
+    if outdated := sum(
+        current.get(record.cell, record.fingerprint) != record.fingerprint
+        and (record.cell, record.row["seed"]) not in asked
+        for record in store.shown()
+    ):
+        console.print(f"That change also takes {counted(outdated, 'row')} of other seeds away.")
 
 
 def _hire(
@@ -169,16 +180,22 @@ def _hire(
     return [replace(run, threads=threads, jobs=jobs) for run in pending]
 
 
-def _check(runs: list[Run]) -> None:
+def _check(runs: list[Run], console: Console) -> None:
     """Refuse a task that can't be trained before any other is."""
     for first, *others in grouped(runs, lambda run: run.task.name).values():
         training.find_perception(first.task.perception)
         check_task(first.task, first.data_dir, sorted({run.seed for run in [first, *others]}))
+        for line in readings(first.task):
+            console.print(f"{first.task.name}, {line}")
 
 
 def _warn_of_old_sources(store: Store, runs: list[Run], console: Console) -> None:
+    rows = [record.row for record in store.shown()]
     current = {run.method.label: run.method.hash for run in runs}
-    rows = (record.row for record in store.shown())
+    # An edit to one file changes every module in it, whether this command ran it or not.
+    for label in {row["module"] for row in rows} - current.keys():
+        with suppress(InputError):
+            current[label] = Method.find(label).hash
     old = Counter(
         row["module"]
         for row in rows
@@ -186,8 +203,8 @@ def _warn_of_old_sources(store: Store, runs: list[Run], console: Console) -> Non
     )
     for module, count in old.items():
         console.print(
-            f"{store.table} still has {count:,} rows from an earlier source of {module}, "
-            "on tasks or settings that this command left out."
+            f"{store.table} still has {counted(count, 'row')} from an earlier source of {module}, "
+            "which this command left out. Run them again before you compare them."
         )
 
 

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 from rich import box
 from rich.table import Column, Table
 
-from nesybench.results import Row
+from nesybench.results import Row, has_collapsed
 
 _ACCURACIES = {
     "image_accuracy": "image",
@@ -15,6 +15,12 @@ _ACCURACIES = {
     "sequence_accuracy": "sequence",
     "majority_accuracy": "majority",
 }
+LEGEND = """\
+Accuracies are in %, as means over seeds. The score is `image`: the test images
+that are classified correctly. `unseen` is the same on images kept from training.
+`sequence` is the labels predicted correctly, and `majority` what a constant answer
+scores. Logic time is per epoch. *: collapsed, that is, nearer to chance than to
+100%. `supervised` is a ceiling: it trains on the images' own labels."""
 
 
 def summary_table(rows: Iterable[Row]) -> Table:
@@ -31,12 +37,13 @@ def summary_table(rows: Iterable[Row]) -> Table:
         box=box.SIMPLE_HEAD,
         pad_edge=False,
         collapse_padding=True,
-        caption="Mean accuracy in % (± standard deviation); logic time per epoch.",
     )
     for task, modules in tasks.items():
         table.add_row(task, style="bold")
         for module, runs in sorted(modules.items(), key=lambda item: -_score(item[1])):
-            table.add_row(f"  {module}", *_cells(runs))
+            scores = _values(runs, "image_accuracy")
+            mark = " *" if scores and has_collapsed(fmean(scores), runs[0]["classes"]) else ""
+            table.add_row(f"  {module}{mark}", *_cells(runs))
     return table
 
 

@@ -3,6 +3,7 @@
 from nesybench.tasks.data import TaskData, check_task, generate
 from nesybench.tasks.images import ImageSet, Pool
 from nesybench.tasks.mnist import MissingImages
+from nesybench.tasks.readings import readings
 from nesybench.tasks.sequences import Sequences
 from nesybench.tasks.suites import load_suite
 from nesybench.tasks.symbols import atom_traces, label_traces
@@ -22,4 +23,5 @@ __all__ = [
     "generate",
     "label_traces",
     "load_suite",
+    "readings",
 ]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nesybench.errors import InputError
 from nesybench.tasks.hashing import digest, random_stream
 from nesybench.tasks.images import ImageSet, Pool, every_fifth
+from nesybench.tasks.naming import check_order
 from nesybench.tasks.recorded import read_recording
 from nesybench.tasks.recording import Recording
 from nesybench.tasks.sequences import Sequences
@@ -142,15 +143,7 @@ def _check_fit(stream: Stream, source: ImageSet) -> None:
     available = source.facts or int(source.classes.max()) + 1
     if stream.classes > available:
         raise InputError(f"{where} has {available} {kind}, and the task asks for {stream.classes}")
-    for place, name in enumerate(source.names):
-        # With folders 1, 2 and 3, the atom x1 would silently mean the folder 2.
-        number = stream.number_of(name)
-        if number is not None and number != place:
-            raise InputError(
-                f"{where} has its classes in the order {', '.join(source.names)}, and "
-                f"{stream.atoms[number]!r} is at another place; "
-                "give the stream `atoms` in that order"
-            )
+    check_order(stream, source.names)
 
 
 def _recorded(task: Task, path: str, rng: np.random.Generator) -> Split:

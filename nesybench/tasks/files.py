@@ -19,16 +19,20 @@ from nesybench.text import natural_key
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 LARGEST_KEPT_SIDE = 64
 DEFAULT_SIDE = 32
+_HELD_OUT = ("test", "val", "valid", "validation")
 
 
 @dataclass(frozen=True)
-class _Listing:
+class Listing:
     """A folder's files and their classes. The first `training` come before the test split."""
 
     stamps: Stamps
     classes: tuple[int, ...]
     training: int
     names: tuple[str, ...]
+    tested: str
+    """The folder of the test split, if there is one."""
+    unread: tuple[str, ...]
 
 
 def locate(folder: Path, written: str) -> Path:
@@ -53,6 +57,21 @@ def decode(stamps: Stamps, size: int | None) -> NDArray[np.uint8]:
     pixels = np.stack([np.asarray(picture) for picture in pictures]).transpose(0, 3, 1, 2)
     is_grey = (pixels == pixels[:, :1]).all()
     return np.ascontiguousarray(pixels[:, :1] if is_grey else pixels)
+
+
+def decode_like(files: Sequence[Path], shape: Sequence[int], size: int | None) -> NDArray[np.uint8]:
+    """The files as `decode` would give them among images that came out in `shape`."""
+    channels, height, width = shape
+    if not files or channels not in (1, 3):
+        raise InputError("reading needs at least one file, and a network for grey or RGB images")
+    check_pool_size(len(files), *shape)
+    pictures = (
+        _open(file, size or LARGEST_KEPT_SIDE)
+        .resize((width, height), Image.Resampling.BILINEAR)
+        .convert("L" if channels == 1 else "RGB")
+        for file in files
+    )
+    return np.stack([np.atleast_3d(picture) for picture in pictures]).transpose(0, 3, 1, 2)
 
 
 def _open(file: Path, side: int) -> Image.Image:
@@ -81,17 +100,17 @@ def _square(picture: Image.Image, side: int) -> Image.Image:
 
 def folder_images(root: Path, size: int | None) -> ImageSet:
     """Reads ROOT/CLASS/*, or ROOT/train/CLASS/* with ROOT/test/CLASS/* (or training, testing)."""
-    return _load(_list(root), size)
+    return _load(list_folder(root), size)
 
 
 def folder_identity(root: Path) -> str:
     """A hash of the folder's files, classes and split, without decoding anything."""
-    listing = _list(root)
+    listing = list_folder(root)
     return digest(digest_files(listing.stamps), listing.classes, listing.training)
 
 
 @lru_cache(maxsize=4)
-def _load(listing: _Listing, size: int | None) -> ImageSet:
+def _load(listing: Listing, size: int | None) -> ImageSet:
     is_test = np.arange(len(listing.stamps)) >= listing.training
     return ImageSet(
         decode(listing.stamps, size),
@@ -102,12 +121,15 @@ def _load(listing: _Listing, size: int | None) -> ImageSet:
     )
 
 
-def _list(root: Path) -> _Listing:
+def list_folder(root: Path) -> Listing:
     top = _subfolders(root)
     named = {name.lower().removesuffix("ing"): folder for name, folder in top.items()}
-    splits = [top]
+    splits, tested, unread = [top], "", []
     if "train" in named and any(_subfolders(named["train"])):
-        splits = [_subfolders(named[split]) for split in ("train", "test") if split in named]
+        held_out = [named[split] for split in _HELD_OUT if split in named][:1]
+        read = [named["train"], *held_out]
+        splits, tested = [_subfolders(folder) for folder in read], "".join(f.name for f in held_out)
+        unread = [name for name, folder in top.items() if folder not in read]
     if not splits[0]:
         raise InputError(f"{root} has no subfolders; it needs one folder of images for each class")
     if odd := splits[0].keys() ^ splits[-1].keys():
@@ -127,7 +149,9 @@ def _list(root: Path) -> _Listing:
             files += found
             classes += [number] * len(found)
         ends.append(len(files))
-    return _Listing(stamps_of(files), tuple(classes), ends[0], tuple(splits[0]))
+    return Listing(
+        stamps_of(files), tuple(classes), ends[0], tuple(splits[0]), tested, tuple(unread)
+    )
 
 
 def _subfolders(root: Path) -> dict[str, Path]:

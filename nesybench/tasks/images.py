@@ -94,8 +94,7 @@ class ImageSet:
         count, channels, *own = self.pixels.shape
         shape = [size, size] if size else own
         check_pool_size(count, channels, *shape)
-        top = 255 if self.pixels.dtype == np.uint8 else 1
-        mean, std = self._statistics(top)
+        mean, std = self.normalisation
         prepared = torch.empty(count, channels, *shape, dtype=torch.float32)
         for start in range(0, count, _CHUNK):
             chunk = torch.from_numpy(self.pixels[start : start + _CHUNK].astype(np.float32))
@@ -103,10 +102,16 @@ class ImageSet:
                 chunk = torch.nn.functional.interpolate(
                     chunk, shape, mode="bilinear", antialias=True
                 )
-            prepared[start : start + _CHUNK] = chunk.div_(top).sub_(mean).div_(std)
+            prepared[start : start + _CHUNK] = chunk.div_(self._top).sub_(mean).div_(std)
         return prepared
 
-    def _statistics(self, top: int) -> tuple[float, float]:
+    @property
+    def _top(self) -> int:
+        return 255 if self.pixels.dtype == np.uint8 else 1
+
+    @cached_property
+    def normalisation(self) -> tuple[float, float]:
+        """The mean and the deviation of the pixels, once uint8 ones are divided by 255."""
         if self._mean is not None and self._std is not None:
             return self._mean, self._std
         training = self.pixels[~self.test]
@@ -115,8 +120,8 @@ class ImageSet:
             np.square(training[start : start + _CHUNK] - np.float64(mean)).sum()
             for start in range(0, len(training), _CHUNK)
         )
-        std = float(np.sqrt(squares / training.size)) / top or 1.0
-        return mean / top if self._mean is None else self._mean, self._std or std
+        std = float(np.sqrt(squares / training.size)) / self._top or 1.0
+        return mean / self._top if self._mean is None else self._mean, self._std or std
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from nesybench.tasks.task import Stream
 
 _LABELS = {"1": True, "0": False, "true": True, "false": False, "yes": True, "no": False}
-_SPLITS = {"train": False, "test": True}
+_OPTIONAL = ("stream", "class", "split")
+_SPLITS = {"train": False, "training": False, "test": True, "testing": True}
 _ZERO_DECIMALS = re.compile(r"(?<=\d)[.,]00?$")  # a spreadsheet's 3.0; but 1.000 may be a thousand
 
 type Image = tuple[str, Path]
@@ -43,7 +44,7 @@ def read_recording(folder: Path, name: str, streams: tuple[Stream, ...]) -> Reco
 def _read(stamps: Stamps, streams: tuple[Stream, ...]) -> Recording:
     path = stamps[0][0]
     required = ["sequence", "instant", "image", "label"] + ["stream"] * (len(streams) > 1)
-    table = read_table(path, required, ["stream", "class", "split"])
+    table = read_table(path, required, _OPTIONAL)
     rows = _Rows(path.parent, streams)
     names = list(table.columns)
     for line, *cells in table.astype(object).itertuples(name=None):
@@ -52,7 +53,7 @@ def _read(stamps: Stamps, streams: tuple[Stream, ...]) -> Recording:
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error}") from error
     try:
-        return rows.recording()
+        return rows.recording(tuple(n for n in names if n not in (*required, *_OPTIONAL)))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -85,6 +86,11 @@ class _Rows:
             label = _choose("label", _ZERO_DECIMALS.sub("", row["label"]), _LABELS)
             _agree(self.labels, name, label, f"sequence {name!r} has another label")
         if row.get("split"):
+            if row["split"].lower().startswith("val"):
+                raise InputError(
+                    f"the split is {row['split']!r}; mark such sequences test to score on them, "
+                    "or train, of which --validation holds out a fifth"
+                )
             is_test = _choose("split", row["split"], _SPLITS)
             _agree(self.is_test, name, is_test, f"sequence {name!r} has another split")
         if row.get("class"):
@@ -99,7 +105,7 @@ class _Rows:
             self.files[written] = file.resolve()  # so that a link can't hide a reused image
         return self.files[written]
 
-    def recording(self) -> Recording:
+    def recording(self, ignored: tuple[str, ...]) -> Recording:
         names = sorted(self.shown, key=natural_key)
         if len(names) < 3:
             raise InputError(f"training and testing need at least 3 sequences, not {len(names)}")
@@ -126,6 +132,7 @@ class _Rows:
             _of_each(names, self.is_test, "split") if self.is_test else None,
             tuple(stream.images for stream in self.streams),
             {pool: tuple(files) for pool, files in pools.items()},
+            ignored,
         )
 
     def _refuse_respellings(self, names: Sequence[str]) -> None:

@@ -24,6 +24,8 @@ class Recording:
     test: NDArray[np.bool_] | None
     pools: tuple[str, ...]
     files: dict[str, tuple[Path, ...]]
+    ignored: tuple[str, ...]
+    """The CSV's other columns."""
 
     @property
     def hash(self) -> str:

@@ -28,7 +28,7 @@ BUILT_IN: dict[str, Loader] = {
 
 def load_images(task: Task, name: str, data_dir: str | Path | None) -> ImageSet:
     """The image set called `name` in the task. Each is read once per process."""
-    source = _find(task, name)
+    source = find_source(task, name)
     if isinstance(source, Path):
         return folder_images(source, task.image_size)
     return _load(name, source, data_folder(data_dir))
@@ -47,14 +47,14 @@ def source_identity(task: Task) -> list[str]:
         names = dict.fromkeys(s.images for s in task.streams if s.images not in BUILT_IN)
         hashes = [
             folder_identity(source) if isinstance(source, Path) else registry.source_hash(source)
-            for source in (_find(task, name) for name in names)
+            for source in (find_source(task, name) for name in names)
         ]
     if task.perception not in ("mlp", "cnn") and task.perception in registry.perceptions():
         hashes.append(registry.source_hash(registry.perceptions()[task.perception]))
     return hashes
 
 
-def _find(task: Task, name: str) -> Loader | Path:
+def find_source(task: Task, name: str) -> Loader | Path:
     plugged: dict[str, Loader] = registry.image_sets()
     if name in plugged and name in BUILT_IN:
         raise InputError(

@@ -20,6 +20,7 @@ from nesybench.tasks.task import Stream, Suite, Task
 
 MAX_FILE_BYTES = 16 << 20
 CNN_IMAGE_SIZE = 32
+CNN_LEARNING_RATE = 1e-4
 _SAMPLING_KEYS = ("length", "sequences", "labels", "class_weights", "images")
 
 
@@ -51,7 +52,16 @@ def _find(name_or_path: str | Path) -> Path:
         return named[str(name_or_path)]
     if path.is_file():
         return path
+    if holders := [suite for suite, file in named.items() if _has_task(file, str(name_or_path))]:
+        raise InputError(f"{name_or_path!r} is a task; give: {holders[0]} --tasks {name_or_path}")
     raise unknown("suite", str(name_or_path), list(named))
+
+
+def _has_task(suite: Path, name: str) -> bool:
+    try:
+        return any(task.name == name for task in load_suite(suite).tasks)
+    except InputError:
+        return False
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -94,6 +104,7 @@ def _task(suite: SuiteKeys, table: dict[str, Any], folder: Path) -> Task:
     settings = keys.model_dump(include=plain, exclude_none=True)
     if keys.perception == "cnn":
         settings.setdefault("image_size", CNN_IMAGE_SIZE)
+        settings.setdefault("learning_rate", CNN_LEARNING_RATE)
     if keys.length:
         if keys.length[0] > keys.length[1]:
             raise InputError(f"length is [shortest, longest], not {keys.length}")

@@ -3,16 +3,15 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from nesybench.errors import InputError, unknown
+from nesybench.errors import InputError
 from nesybench.logic import Spec
 from nesybench.tasks.hashing import digest
 from nesybench.tasks.sources import source_identity
-from nesybench.text import split_names
+from nesybench.text import matching, split_names
 
 MAX_EPOCHS = 1_000_000
 
@@ -71,7 +70,7 @@ class Task:
     spec: Spec
     streams: tuple[Stream, ...]
     perception: str = "mlp"
-    learning_rate: float = 3e-3
+    learning_rate: float | None = None
     epochs: int = 30
     batch_size: int = 64
     length: tuple[int, int] = (2, 10)
@@ -143,11 +142,5 @@ class Suite:
     def select(self, names: Iterable[str] | None = None) -> tuple[Task, ...]:
         """The tasks that match any name or pattern, as in "a,b*", in order. None means all."""
         patterns = split_names(names) if isinstance(names, str) else list(names or ["*"])
-        known = [task.name for task in self.tasks]
-        chosen: set[str] = set()
-        for pattern in patterns:
-            matches = {name for name in known if fnmatchcase(name, pattern)}
-            if not matches:
-                raise unknown("task", pattern, known)
-            chosen |= matches
+        chosen = matching("task", patterns, [task.name for task in self.tasks])
         return tuple(task for task in self.tasks if task.name in chosen)

@@ -7,9 +7,12 @@ from torch import nn
 from nesybench import registry
 from nesybench.errors import InputError, unknown
 from nesybench.registry.hooks import Perception
+from nesybench.tasks import Task, TaskData
 from nesybench.training.convolution import ConvBlock
 
 _SMALLEST_CNN_IMAGE = 16
+_LEARNING_RATE = 3e-3
+_FULL_RATE_PIXELS = 384
 
 
 def mlp(image_shape: tuple[int, int, int], outputs: int) -> nn.Module:
@@ -36,6 +39,17 @@ def cnn(image_shape: tuple[int, int, int], outputs: int) -> nn.Module:
         nn.Dropout(0.5),
         nn.Linear(1024, outputs),
     )
+
+
+def learning_rate(task: Task, data: TaskData) -> float:
+    """Adam moves every weight alike, so a step shifts the mlp's units in proportion to its inputs.
+
+    At the rate that suits small images, it diverges on large ones.
+    """
+    if task.learning_rate is not None:
+        return task.learning_rate
+    pixels = max(pool.images[0].numel() for pool in data.pools.values())
+    return _LEARNING_RATE * (min(1, _FULL_RATE_PIXELS / pixels) if task.perception == "mlp" else 1)
 
 
 def find_perception(name: str) -> Perception:

@@ -140,12 +140,12 @@ class Perception(nn.Module):
     def probabilities(self, logits: Tensor) -> Tensor:
         if self._alike:
             grouped = logits.unflatten(-1, (len(self.streams), -1))
-            return _activate(grouped, self.streams[0].output).flatten(-2)
+            return activate(grouped, self.streams[0].output).flatten(-2)
         pairs = zip(self.by_stream(logits), self.streams, strict=True)
-        return torch.cat([_activate(part, stream.output) for part, stream in pairs], dim=-1)
+        return torch.cat([activate(part, stream.output) for part, stream in pairs], dim=-1)
 
 
-def _activate(logits: Tensor, output: str) -> Tensor:
+def activate(logits: Tensor, output: str) -> Tensor:
     if output == "sigmoid":
         return logits.sigmoid()
     if logits.is_cuda:

@@ -15,11 +15,14 @@ from nesybench.engine.checks import deferred_checks, report
 from nesybench.registry import SUPERVISED, create_module
 from nesybench.tasks import Task, TaskData
 from nesybench.training.evaluation import Evaluator
+from nesybench.training.networks import learning_rate
 from nesybench.training.objectives import Objective, Supervised, Weak
 from nesybench.training.perception import Perception, Sizes, Split
 from nesybench.training.rehearsal import rehearse
 from nesybench.training.setup import Setup
 from nesybench.training.stepping import CudaStepper, Stepper, working_on
+
+_ADVICE = "; `nesybench check` looks for a small example"
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def _train(
     compile_seconds = time.perf_counter() - started
 
     parameters = [*perception.parameters(), *objective.parameters()]
-    optimizer = Adam(parameters, task.learning_rate)
+    optimizer = Adam(parameters, learning_rate(task, data))
     loss_sum = torch.zeros((), dtype=torch.float64, device=device)
 
     def step(rows: Tensor, sizes: Sizes) -> Iterator[None]:
@@ -92,7 +95,7 @@ def _train(
         yield  # logic time ends
         gradient = torch.zeros_like(given) if given.grad is None else given.grad
         if report(~(loss.detach() + gradient.sum()).isfinite()):
-            raise FloatingPointError("the module's loss or gradient is NaN or infinite")
+            raise FloatingPointError(f"the module's loss or gradient is NaN or infinite{_ADVICE}")
         # The same as `traces.backward(gradient)`, whose first call takes 0.5 s to import SymPy.
         (traces * gradient).sum().backward()
         optimizer.step(parameter.grad for parameter in parameters)
@@ -125,7 +128,9 @@ def _train(
         logic_seconds = stepper.logic_seconds()
         train_seconds += time.perf_counter() - started
         if fault is not None and fault.item():
-            raise FloatingPointError(f"a probability, loss or gradient was NaN in epoch {epoch}")
+            raise FloatingPointError(
+                f"a probability, loss or gradient was NaN in epoch {epoch}{_ADVICE}"
+            )
 
         scores = evaluate()
         curves["loss"].append(loss_sum.item() / len(order))

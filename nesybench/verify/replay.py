@@ -5,7 +5,6 @@ import random
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +22,7 @@ from nesybench.runs.process import ProcessWorker
 from nesybench.runs.provenance import provenance
 from nesybench.runs.record import Record
 from nesybench.runs.resources import cores, gpu_of_each, gpus, share_machine
-from nesybench.text import split_names
+from nesybench.text import fits, split_names
 from nesybench.verify.claims import Check, Claim, differences
 from nesybench.verify.stored import NAMES
 
@@ -52,10 +51,8 @@ class Replay:
     def covers(self, claim: Claim) -> bool:
         tasks = ["*"] if self.tasks is None else split_names(self.tasks)
         modules = ["*"] if self.modules is None else registry.split_modules(self.modules)
-        module = claim.row["module"]
-        return any(fnmatchcase(claim.row["task"], task) for task in tasks) and any(
-            module == name or fnmatchcase(module.partition("(")[0], name) for name in modules
-        )
+        task, module = claim.cells("task", "module")
+        return any(fits(task, name) for name in tasks) and any(fits(module, m) for m in modules)
 
 
 def replay(claims: Sequence[Claim], plan: Replay, data_dir: Path | None, console: Console) -> int:

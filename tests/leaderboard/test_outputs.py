@@ -142,7 +142,10 @@ def test_markdown_renders_names_as_text_and_marks_winners_and_shortcuts(site):
     source = (site / "leaderboard.md").read_text(encoding="utf-8")
     html = MarkdownIt().enable("table").render(source)
     page = ElementTree.fromstring(f"<body>{html}</body>")
-    assert [heading.text for heading in page.iter("h2")] == ["formula-complexity", "a <b> & $c$"]
+    assert [heading.text for heading in page.iter("h2")][:2] == [
+        "formula-complexity",
+        "a <b> & $c$",
+    ]
     assert all((site / image.get("src")).is_file() for image in page.iter("img"))
     tables = [[list(row) for row in table.iter("tr")] for table in page.iter("table")]
     for headings, *rows in tables:
@@ -224,3 +227,26 @@ def test_an_input_is_never_overwritten(tmp_path, out):
     before = contents(tmp_path)
     assert main(["leaderboard", str(results), "--out", str(tmp_path / out)]) == 2
     assert contents(tmp_path) == before
+
+
+def test_modules_and_tasks_can_be_chosen(tmp_path, capsys):
+    names = ("mine(p=1,q=2)", "mine(p=3)", "nesya", "gru")
+    rows = [row for name in names for task in "ab" for row in runs(name, [0.5], task=task)]
+    command = ["leaderboard", str(save(tmp_path, rows)), "--out", str(tmp_path / "site")]
+    for chosen, kept in (("mine,nes*", names[:3]), ("mine(p=1,q=2)", names[:1])):
+        assert main([*command, "--modules", chosen, "--tasks", "b"]) == 0
+        found = records((tmp_path / "site/leaderboard.csv").read_text())
+        assert {(row["module"], row["task"]) for row in found} == {(name, "b") for name in kept}
+    assert main([*command, "--modules", "nesyaa"]) == 2
+    assert "did you mean 'nesya'" in capsys.readouterr().err
+
+
+def test_a_caption_explains_only_the_marks_in_its_table(tmp_path):
+    source = latex(make_boards(read_results(save(tmp_path, runs("a", [0.5])))))
+    assert "too few seeds to rank" in source
+    assert not any(text in source for text in ("shortcut", "unsupported", "Bold"))
+
+
+def test_a_figure_names_the_modules_that_were_timed_elsewhere(drawn):
+    captions, _ = drawn(runs("a", [0.9]) + runs("b", [0.8]) + runs("mine", [0.7], jobs=2))
+    assert captions["demo_accuracy-time"].endswith("under these conditions: mine.")

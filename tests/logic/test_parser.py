@@ -160,3 +160,26 @@ def test_parentheses_and_long_conjunctions_are_not_nesting():
 def test_a_formula_past_a_limit_is_refused(text, message):
     with pytest.raises(InputError, match=message):
         parse(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("[](a -> b)", "write G"),
+        ("a U <> b", "write F"),
+        ("a => b", "write ->"),
+        ("a <=> b", "write <->"),
+        ("G ~a", "write !"),
+        ("a and b", "write &"),
+        ("a || b", "write |"),
+        ("X[!] a", "WX the weak"),
+        ("F[0,3] a", "no bounds"),
+        ("GF a", "G F a"),
+        ("G(a -> Y b)", "no past operators"),
+        ("G(WX a -> band", "^"),
+    ],
+)
+def test_other_notations_are_translated(text, advice):
+    with pytest.raises(InputError) as caught:
+        parse(text)
+    assert advice in str(caught.value).splitlines()[-1]

@@ -97,3 +97,9 @@ def test_a_template_accepts_its_regular_language(name):
 def test_bad_traces_are_refused(shape, lengths, message):
     with pytest.raises(InputError, match=message):
         Spec("F a").satisfied(np.zeros(shape), lengths)
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("Xred", "X red"), ("GWXGo", "G WX Go")])
+def test_an_operator_without_its_space_is_not_taken_for_a_misspelt_atom(typed, meant):
+    with pytest.raises(InputError, match=f"did you mean '{meant}'"):
+        Spec(f"F {typed}", ["red", "Go"])

@@ -125,7 +125,7 @@ def test_an_edited_plugin_is_trained_again_and_its_old_runs_are_kept(trained, ca
     assert rows()[0]["image_accuracy"] != table[0]["image_accuracy"]
     notes = capsys.readouterr().err
     assert "Repeating 1 whose task or module source has changed" in notes
-    assert "still has 1 rows from an earlier source of mean" in notes
+    assert "still has 1 row from an earlier source of mean" in notes
 
     Path("plugin.py").write_text(PLUGIN)
     run("--modules mean")
@@ -178,7 +178,7 @@ def test_weights_are_stored_on_request(trained):
     for _ in range(2):
         run("--tasks next --modules mean --save-weights")
     assert len(trained) == 2
-    weights = torch.load(Path("out", records()[-1]["weights_file"]))
+    weights = torch.load(Path("out", records()[-1]["weights_file"]))["weights"]
     assert (128, 64) in [tuple(tensor.shape) for tensor in weights.values()]
 
 
@@ -296,3 +296,33 @@ print("loaded:", *{{"torch", "numpy", "numba", "pandas", "matplotlib", "ray"}} &
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.count("usage: nesybench") == len(_COMMANDS) + 1
     assert output.endswith("loaded:\n")
+
+
+def test_an_edit_names_every_row_that_it_outdates(trained, capsys):
+    run("--tasks next --modules mean,mean(power=2) --seeds 3")
+    Path("plugin.py").write_text(Path("plugin.py").read_text() + "# edited\n")
+    run("--tasks next --modules mean --seeds 1")
+    notes = capsys.readouterr().err
+    assert "takes 2 rows of other seeds away" in notes
+    assert "3 rows from an earlier source of mean(power=2)" in notes
+    assert len(rows()) == 4
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        ("--seed 3", "--seeds 3..3"),
+        ("--modules mean gru", "commas"),
+        ("--module mean", "did you mean --modules"),
+    ],
+)
+def test_a_mistyped_flag_trains_nothing(flags, advice, trained, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        run(flags)
+    assert advice in capsys.readouterr().err
+    assert not trained
+
+
+def test_a_task_given_as_a_suite_is_pointed_to_its_suite(capsys):
+    assert main(["run", "digits-set2-c2"]) == 2
+    assert "quick --tasks digits-set2-c2" in capsys.readouterr().err

@@ -63,11 +63,11 @@ def test_a_bad_image_set_is_refused(arguments, cause):
 
 
 def test_class_folders_are_read_in_natural_order(tmp_path):
-    for number, name in enumerate(["c2", "C9", "c10"]):
+    for number, name in enumerate(["c3", "C9", "c10"]):
         for index in range(10):
             write_image(tmp_path / "pets" / name / f"{index}.PNG", 100 * number + index)
     write_image(tmp_path / "pets/.thumbnails/0.png", 0)
-    for litter in ("c2/._0.png", "c2/Thumbs.db", "notes.txt"):
+    for litter in ("c3/._0.png", "c3/Thumbs.db", "notes.txt"):
         (tmp_path / "pets" / litter).write_text("not an image")
     data = generate(write_task(tmp_path, images="pets", classes=3), 0)
     pool = data.pools["pets"]
@@ -119,11 +119,11 @@ def test_image_files_look_as_they_do_in_a_viewer(tmp_path):
             {"formula": "F red", "streams": [{"name": "x", "atoms": ["red", "green"]}]},
             "in the order green, red",
         ),
-        (["1/1.png", "2/1.png"], {}, "'x1' is at another place"),
+        (["1/1.png", "2/1.png"], {}, "'x1' would mean '2' and not '1'"),
         (
             ["Ankle boot/1.png", "T-shirt/1.png"],
             {"formula": "F top", "streams": [{"name": "x", "atoms": ["top", "ankle_boot"]}]},
-            "'ankle_boot' is at another place",
+            "'ankle_boot' would mean 'T-shirt'",
         ),
     ],
 )

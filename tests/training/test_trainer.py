@@ -37,7 +37,7 @@ def test_it_equals_a_plain_loop_and_scores_as_defined(tmp_path, device, offer):
     network.cpu().load_state_dict(start)
     pool = data.pools["digits"]
     module = create_module("diffltlf-product", task.spec, "torch")
-    optimizer = torch.optim.Adam(network.parameters(), task.learning_rate)
+    optimizer = torch.optim.Adam(network.parameters(), 3e-3)
 
     def probabilities(sequences):
         indices = torch.tensor(sequences.images)
