@@ -16,9 +16,6 @@ from nesybench.runs.plan import read_seeds
 from nesybench.tasks import Sequences, Task, TaskData, generate, label_traces, load_suite
 from nesybench.training import train
 
-# LTLZinc's names for Fashion-MNIST's classes 0 to 9. It numbers them alphabetically.
-FASHION = "top trouser pullover dress coat sandal shirt sneaker bag boot".split()  # noqa: SIM905
-
 
 def shared_sequences(task: Task, members: list[np.ndarray]) -> Sequences:
     """`members` lists each class's training images."""
@@ -33,10 +30,9 @@ def shared_sequences(task: Task, members: list[np.ndarray]) -> Sequences:
     return Sequences(images, classes, lengths, label_traces(task, classes, lengths))
 
 
-def paper_data(task: Task, seed: int, data_dir: Path | None, alphabetical: bool) -> TaskData:
+def paper_data(task: Task, seed: int, data_dir: Path | None, order: list[int]) -> TaskData:
     usual = generate(task, seed, data_dir)
     ((name, pool),) = usual.pools.items()
-    order = np.argsort(FASHION) if alphabetical else np.arange(10)
     members = [np.flatnonzero((pool.classes == label) & ~pool.source.test) for label in order]
     sequences = shared_sequences(task, members[: task.streams[0].classes])
     sequences = sequences[np.random.default_rng(seed).permutation(len(sequences))]
@@ -49,12 +45,12 @@ def main() -> None:
     parser.add_argument("tasks", help="of formula-complexity")
     parser.add_argument("--module", default="diffltlf-product")
     parser.add_argument("--seeds", default="1", help="a count, or a range such as 2..3")
-    parser.add_argument("--alphabetical", action="store_true", help="LTLZinc's class order")
+    parser.add_argument("--classes", type=int, nargs="+", default=range(10), help="their order")
     add_data_dir(parser)
     args = parser.parse_args()
     for task in load_suite("formula-complexity").select(args.tasks):
         for seed in read_seeds(args.seeds):
-            data = paper_data(task, seed, args.data_dir, args.alphabetical)
+            data = paper_data(task, seed, args.data_dir, args.classes)
             positives = data.train.labels.sum() + data.test.labels.sum()
             scores = train(task, data, args.module, seed).metrics
             print(
