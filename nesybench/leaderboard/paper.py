@@ -36,7 +36,10 @@ def paper_note(suite: str) -> str:
         "They are never ranked, and their times come from an RTX A6000."
     )
     if suite == "formula-complexity":
-        note += " Its ten runs share one data set, where each of our seeds draws its own."
+        note += (
+            " Its ten runs share one data set, where each of our seeds draws its own, and its "
+            "Fashion-MNIST tasks probably use other classes."
+        )
     if suite == "sequence-length":
         note += " The paper gives only the shape of these formulas; ours are a reconstruction."
     return note
