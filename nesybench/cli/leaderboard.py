@@ -56,6 +56,6 @@ def run(args: Namespace) -> int:
         console.print(printable(board.title), style="bold")
         console.print(printable(board.overall.verdict), table)
         console.print(*map(printable, footnotes(lines)), "", sep="\n")
-    console.print(RANKS)
+    console.print(RANKS, soft_wrap=False)
     console.print(f"Wrote {args.out / 'index.html'}, with tables and figures.")
     return 0

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from nesybench.cli.options import add_plugin
+from nesybench.errors import InputError
 from nesybench.tables import csv_text
 
 
@@ -17,6 +18,11 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from nesybench.training import load_classifier
 
+    for image in map(Path, args.images):
+        if image.suffix == ".pt":
+            raise InputError(f"{image} is a second weights file; give one, and then the images")
+        if image.is_dir():
+            raise InputError(f"{image} is a folder; give its files, as in {image / '*'}")
     classifier = load_classifier(args.weights, args.stream)
     columns = [f"P({atom})" for atom in classifier.atoms]
     rows = []

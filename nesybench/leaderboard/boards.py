@@ -43,8 +43,8 @@ class Board:
 
     @property
     def is_complete(self) -> bool:
-        """Whether every competitor has a place in the overall order."""
-        return all(total.position or total.is_ceiling for total in self.overall.totals)
+        """Whether every competitor has an overall rank."""
+        return not any(total.note for total in self.overall.totals if not total.is_ceiling)
 
     @property
     def has_paper(self) -> bool:

@@ -7,7 +7,7 @@ from itertools import groupby
 from statistics import fmean
 
 from nesybench.leaderboard.boards import Board
-from nesybench.leaderboard.entries import IMAGE, LOGIC_TIME, PERMUTED, SEQUENCE
+from nesybench.leaderboard.entries import CEILING_NOTE, IMAGE, LOGIC_TIME, PERMUTED, SEQUENCE
 from nesybench.leaderboard.paper import PAPER_METRICS
 from nesybench.leaderboard.ranking import ALPHA
 from nesybench.leaderboard.series import Points, aligned, by_classes, covering, series_of
@@ -28,6 +28,7 @@ from nesybench.leaderboard.views import (
     percent,
     whole_milliseconds,
 )
+from nesybench.registry import SUPERVISED
 
 # What fits on a page.
 MODULES_PER_TABLE = 4
@@ -45,10 +46,10 @@ _GROUPS = {
     SEQUENCE: r"Seq.\ Acc.\ (\%) $\uparrow$",
     LOGIC_TIME: r"Logic time (ms/epoch) $\downarrow$",
 }
-_OVERALL_KEY = (
-    "Collapsed: runs nearer to chance than to 100%. p tests whether the first row is better, with "
-    "Holm's correction in brackets."
-)
+_COLUMN_KEYS = {
+    "Collapsed": "Collapsed: runs nearer to chance than to 100%.",
+    "p (Holm)": "p tests whether the leader is better, with Holm's correction in brackets.",
+}
 _ESCAPES = {
     **{c: "\\" + c for c in "&%$#{}"},
     # The default text font has other glyphs in these places.
@@ -87,7 +88,7 @@ def _key(rows: Sequence[str]) -> str:
     bold = f"significantly better than every other module (Wilcoxon, p < {ALPHA})"
     signs = {escape(mark).strip("$"): f"{mark}: {meaning}" for mark, meaning in MARKS.items()}
     signs = {r"\textbf": f"Bold: {bold}", **signs}
-    signs |= {"& --": "\u2013: not run", "& n/s": "n/s: unsupported"}
+    signs |= {"& --": "\u2013: not measured", "& n/s": "n/s: unsupported"}
     used = (meaning for sign, meaning in signs.items() if any(sign in row for row in rows))
     return escape(" ".join(f"{meaning}." for meaning in used))
 
@@ -100,7 +101,8 @@ def _overall(board: Board) -> Iterator[str]:
     for part, chunk in enumerate(pages(lines, ROWS_PER_TABLE), 1):
         rows = [_row([_cell(line[name]) for name in columns]) for line in chunk]
         header = [_row([_stacked(name) for name in columns])]
-        notes = [title, board.overall.verdict, RANKS, _OVERALL_KEY, *footnotes(chunk)]
+        notes = [title, board.overall.verdict, RANKS, *footnotes(chunk)]
+        notes += [key for name, key in _COLUMN_KEYS.items() if name in columns]
         notes += overall_notes(board)
         caption = escape(" ".join(notes))
         yield _table(caption, f"{board.slug}-overall-{part}", layout, header, rows)
@@ -133,7 +135,7 @@ def _averages(board: Board, settings: list[str], columns: Points, label: str) ->
     numbers = [str(number) for number in columns]
     header = _grouped_header([r"$|C|$"], [(_GROUPS[m], numbers) for m in (IMAGE, SEQUENCE)])
     caption = (
-        f"{escape(board.title)}: accuracy by number of classes, averaged over seeds and "
+        f"{escape(board.title)}: accuracy by number of classes, averaged over the seeds of "
         f"{escape(', '.join(settings))}, for the modules that ran them all."
     )
     for part, chunk in enumerate(pages(list(cells), ROWS_PER_TABLE), 1):
@@ -167,6 +169,7 @@ def _by_task(board: Board) -> Iterator[str]:
                 rows += [row for task in block for row in _task_rows(board, task, modules)]
             layout = "l" + "r" * (3 * len(modules) + 1)
             title = escape(f"{board.title}: means over seeds for {', '.join(modules)}.")
+            title += f" {SUPERVISED} is {CEILING_NOTE}." * (SUPERVISED in modules)
             caption = f"{title} {_key(rows)} {notes}"
             yield _table(caption, f"{board.slug}-tasks-{part}", layout, header, rows)
 

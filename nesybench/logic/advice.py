@@ -2,12 +2,17 @@
 
 import re
 
-# The first pattern that occurs anywhere in the text gives the advice.
+_REACH = 40
 _NOTATIONS = {
     r"X\s*\[!\]": "X is the strong next, and WX the weak one",
-    r"\[\s*\]|□": "write G for always",
-    r"<>|[◇◊♢]": "write F for eventually",
-    r"\b[FGUX]\s*[\[{_<]=?\s*\d": "operators take no bounds; spell them out, as in a | X a | X X a",
+    r"\[\s*\]|□|\b(?i:always|globally)\b": "write G for always",
+    r"<>|[◇◊♢]|\b(?i:eventually|finally)\b": "write F for eventually",
+    r"\b[FGUX]\s*[\[{_<]=?\s*\d": "operators take no bounds; spell the instants out with X",
+    r"\b(?i:next)\b": "write X for next",
+    r"\b(?i:until)\b": "write U for until",
+    r"\sV\s": "write R for release",
+    r"~>": "write G(a -> F b) for a leads to b",
+    r"\|=>": "write a -> X b for an implication one instant later",
     r"<=>|↔": "write <-> for equivalence",
     r"=>|→|\b(?i:implies)\b": "write -> for implication",
     r"&&|/\\|\N{LOGICAL AND}|\b(?i:and)\b": "write & for and",
@@ -18,10 +23,15 @@ _NOTATIONS = {
 }
 
 
-def notation_advice(text: str) -> str:
-    """A line to add to a syntax error, or nothing."""
-    found = (advice for pattern, advice in _NOTATIONS.items() if re.search(pattern, text))
-    return next((f"\n{advice}" for advice in found), "")
+def notation_advice(text: str, place: int) -> str:
+    """A line about the foreign notation at `place`, or just before it; or nothing."""
+    near = [
+        (match.start(), advice)
+        for pattern, advice in _NOTATIONS.items()
+        for match in re.compile(pattern).finditer(text, max(0, place - _REACH), place + _REACH)
+        if match.start() <= place and not text[match.end() : place].strip()
+    ]
+    return f"\n{min(near, key=lambda found: found[0])[1]}" if near else ""
 
 
 def spaced(name: str, atoms: set[str]) -> str | None:

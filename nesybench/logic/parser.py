@@ -1,5 +1,6 @@
 """Text to syntax tree."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
@@ -90,6 +91,8 @@ class _Builder(Transformer[Token, Formula]):
             return TEMPLATES[name](*arguments)
         if set(name) <= set("FGWX"):
             raise InputError(f"{name} reads as a name; put a space between operators")
+        if advice := notation_advice(name, 0):
+            raise InputError(f"{name} is no template; {advice.strip()}")
         raise unknown("template", str(name), TEMPLATES)
 
 
@@ -102,6 +105,8 @@ def parse(text: str) -> Formula:
     """Read a formula. A syntax error shows the place."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the formula is longer than {MAX_CHARACTERS:,} characters")
+    if re.search(r"\bX!\s", text):
+        raise InputError("`X! a` is ambiguous: write `X a` for the strong next, or else `X !a`")
     try:
         formula = _parser().parse(text)
     except UnexpectedInput as error:
@@ -123,7 +128,7 @@ def syntax_error(text: str, error: UnexpectedInput) -> InputError:
     after = text[place : place + 40].partition("\n")[0]
     return InputError(
         f"syntax error at line {len(lines)}, column {len(lines[-1]) + 1}: unexpected {found}\n"
-        f"  {before}{after}\n  {' ' * len(before)}^{notation_advice(text)}"
+        f"  {before}{after}\n  {' ' * len(before)}^{notation_advice(text, place)}"
     )
 
 

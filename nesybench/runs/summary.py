@@ -17,10 +17,10 @@ _ACCURACIES = {
 }
 LEGEND = """\
 Accuracies are in %, as means over seeds. The score is `image`: the test images
-that are classified correctly. `unseen` is the same on images kept from training.
-`sequence` is the labels predicted correctly, and `majority` what a constant answer
-scores. Logic time is per epoch. *: collapsed, that is, nearer to chance than to
-100%. `supervised` is a ceiling: it trains on the images' own labels."""
+that are classified correctly. `unseen` is the same on images kept from
+training. `sequence` is the labels predicted correctly, and `majority` what a
+constant answer scores. Logic time is per epoch. *: collapsed, that is, nearer
+to chance than to 100%. `supervised` is a ceiling, trained on image labels."""
 
 
 def summary_table(rows: Iterable[Row]) -> Table:

@@ -14,12 +14,14 @@ from PIL import Image, ImageOps
 from nesybench.errors import InputError
 from nesybench.tasks.hashing import Stamps, digest, digest_files, stamps_of
 from nesybench.tasks.images import ImageSet, check_pool_size
+from nesybench.tasks.naming import words_of
 from nesybench.text import natural_key
 
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 LARGEST_KEPT_SIDE = 64
 DEFAULT_SIDE = 32
-_HELD_OUT = ("test", "val", "valid", "validation")
+_TRAINING = {"train", "training"}
+_HELD_OUT = ({"test", "testing"}, {"val", "valid", "validation"})
 
 
 @dataclass(frozen=True)
@@ -123,13 +125,10 @@ def _load(listing: Listing, size: int | None) -> ImageSet:
 
 def list_folder(root: Path) -> Listing:
     top = _subfolders(root)
-    named = {name.lower().removesuffix("ing"): folder for name, folder in top.items()}
-    splits, tested, unread = [top], "", []
-    if "train" in named and any(_subfolders(named["train"])):
-        held_out = [named[split] for split in _HELD_OUT if split in named][:1]
-        read = [named["train"], *held_out]
-        splits, tested = [_subfolders(folder) for folder in read], "".join(f.name for f in held_out)
-        unread = [name for name, folder in top.items() if folder not in read]
+    read = _split_folders(top)
+    splits = [_subfolders(folder) for folder in read] or [top]
+    tested = "".join(folder.name for folder in read[1:])
+    unread = [name for name, folder in top.items() if read and folder not in read]
     if not splits[0]:
         raise InputError(f"{root} has no subfolders; it needs one folder of images for each class")
     if odd := splits[0].keys() ^ splits[-1].keys():
@@ -152,6 +151,21 @@ def list_folder(root: Path) -> Listing:
     return Listing(
         stamps_of(files), tuple(classes), ends[0], tuple(splits[0]), tested, tuple(unread)
     )
+
+
+def _split_folders(top: dict[str, Path]) -> list[Path]:
+    """The training folder and any held-out one, such as seg_train and seg_test; or nothing."""
+
+    def called(words: set[str]) -> list[Path]:
+        named = (folder for name, folder in top.items() if words_of(name) & words)
+        return sorted(named, key=lambda folder: len(folder.name))
+
+    training = [folder for folder in called(_TRAINING) if _subfolders(folder)][:1]
+    held_out = [folder for words in _HELD_OUT for folder in called(words)][:1]
+    # Alone, "freight train" is a class.
+    if training and (held_out or len(top) == 1 or training[0].name.lower() in _TRAINING):
+        return training + held_out
+    return []
 
 
 def _subfolders(root: Path) -> dict[str, Path]:

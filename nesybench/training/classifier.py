@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -19,6 +20,7 @@ from nesybench.training.perception import activate
 
 _FORMAT = 1
 _CHUNK = 1024
+_OTHER_SCALE = 8
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Classifier:
     size: int | None
     mean: float
     std: float
+    peak: float
+    """The largest pixel that the image set could hold, once uint8 ones are divided by 255."""
 
     def read(self, files: str | Path | Iterable[str | Path]) -> Tensor:
         """(files, atoms): each atom's probability in each image file."""
@@ -47,8 +51,18 @@ class Classifier:
                 f"the network was trained on images of shape {self.shape}, "
                 f"and these are {given.pixels.shape[1:]}"
             )
+        peak, is_bytes = _peak(given), given.pixels.dtype == np.uint8
+        if peak > _OTHER_SCALE * self.peak or (is_bytes and self.peak > _OTHER_SCALE):
+            raise InputError(
+                f"the network was trained on pixels up to {self.peak:g}, and these go up to "
+                f"{peak:g}; only uint8 pixels are divided by 255"
+            )
         logits = torch.cat([self.network(part) for part in given.tensor(self.size).split(_CHUNK)])
         return activate(logits[:, : len(self.atoms)], self.output)
+
+
+def _peak(images: ImageSet) -> float:
+    return 1.0 if images.pixels.dtype == np.uint8 else float(np.abs(images.pixels).max())
 
 
 def weights_file(task: Task, data: TaskData, weights: dict[str, Tensor]) -> bytes:
@@ -67,6 +81,7 @@ def weights_file(task: Task, data: TaskData, weights: dict[str, Tensor]) -> byte
                 "size": pool.size,
                 "mean": float(mean),
                 "std": float(std),
+                "peak": _peak(pool.source),
             },
         }
     contents = {"format": _FORMAT, "perception": task.perception, "streams": streams}
@@ -79,7 +94,7 @@ def load_classifier(file: str | Path, stream: str | None = None) -> Classifier:
     saved = _read(file)
     streams = saved["streams"]
     if stream is None and len(streams) > 1:
-        raise InputError(f"{file} has several streams; name one of {', '.join(streams)}")
+        raise InputError(f"{file} has several streams; give --stream one of {', '.join(streams)}")
     if (found := streams.get(stream or next(iter(streams)))) is None:
         raise unknown("stream", str(stream), streams)
     with torch.random.fork_rng(devices=[]):
@@ -96,7 +111,7 @@ def load_classifier(file: str | Path, stream: str | None = None) -> Classifier:
 
 def _read(file: str | Path) -> dict[str, Any]:
     if not Path(file).is_file():
-        raise InputError(f"there is no file {file}")
+        raise InputError(f"there is no file {file}; give one of a results folder's weights/*.pt")
     try:
         saved: dict[str, Any] = torch.load(file, weights_only=True)
         newer = saved["format"] > _FORMAT

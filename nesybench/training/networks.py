@@ -61,5 +61,5 @@ def find_perception(name: str) -> Perception:
         )
     available = built_in | offered
     if name not in available:
-        raise unknown("perception", name, available)
+        raise unknown("perception", name, available, ". A network of your own needs --plugin FILE")
     return available[name]

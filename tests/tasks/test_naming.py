@@ -26,6 +26,9 @@ def check(atoms, folders):
         ("red other", "dark red,red"),
         ("tshirt top", "Coat,T-shirt"),
         ("x0 x1", "class_01,class_02"),
+        ("no_mask mask", "with_mask,without_mask"),
+        ("walk run", "running,walking"),
+        ("rotten fresh", "freshapples,rottenapples"),
     ],
 )
 def test_an_atom_that_names_another_folder_is_refused(atoms, folders):
@@ -42,6 +45,12 @@ def test_an_atom_that_names_another_folder_is_refused(atoms, folders):
         ("not_red red", "Other,Red"),
         ("dark_red red", "dark red,red"),
         ("x0 x1 x2", "00,01,02"),
+        ("mask no_mask", "with_mask,without_mask"),
+        ("bare helmet", "no_helmet,yes"),
+        ("no_pneumonia sick", "NORMAL,PNEUMONIA"),
+        ("not_normal ok", "abnormal,normal"),
+        ("not_open not_closed", "door_closed,door_open"),
+        ("nobody person", "person_absent,present"),
     ],
 )
 def test_atoms_in_the_folders_order_pass(atoms, folders):
@@ -52,6 +61,7 @@ def test_atoms_in_the_folders_order_pass(atoms, folders):
     ("splits", "shade", "said"),
     [
         (["Train", "Val"], 1, "those in Val; folders not used: Red Light"),
+        (["training_set", "test_set"], 1, "those in test_set; folders not used: Red Light"),
         (["Train", "Val", "Test"], 2, "those in Test; folders not used: Red Light, Val"),
     ],
 )

@@ -62,13 +62,14 @@ def test_bad_input_names_its_cause(tmp_path):
     (tmp_path / "empty.pt").touch()
     torch.save({"0.weight": torch.ones(1)}, tmp_path / "other.pt")
     for call, cause in (
-        (lambda: load_classifier(file), "name one of x, y"),
+        (lambda: load_classifier(file), "--stream one of x, y"),
         (lambda: load_classifier(file, "z"), "unknown stream"),
         (lambda: load_classifier(tmp_path / "gone.pt"), "there is no file"),
         (lambda: load_classifier(tmp_path / "suite.toml"), "not a file of --save-weights"),
         (lambda: load_classifier(tmp_path / "empty.pt"), "not a file of --save-weights"),
         (lambda: load_classifier(tmp_path / "other.pt"), "not a file of --save-weights"),
         (lambda: load_classifier(file, "x")(np.zeros((1, 9, 9))), r"shape \(1, 8, 8\)"),
+        (lambda: load_classifier(file, "x")(np.full((1, 8, 8), 255.0)), "only uint8 pixels"),
         (lambda: load_classifier(file, "x").read(file), "can't read the image"),
     ):
         with pytest.raises(InputError, match=cause):
