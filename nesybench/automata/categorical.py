@@ -1,6 +1,6 @@
 """Automata that read classes: each group is one variable, and predicates are resolved."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -11,7 +11,8 @@ from nesybench.automata.compiler import compile_automaton
 from nesybench.automata.diagram import FALSE, TRUE
 from nesybench.automata.multiway import MultiwayDiagram, Node, relabel
 from nesybench.errors import unknown
-from nesybench.logic import And, Atom, Formula, Or, Spec, atoms_of
+from nesybench.logic import Atom, Formula, Spec, atoms_of
+from nesybench.logic.parser import substitute
 
 type Variable = tuple[str, ...]
 
@@ -94,8 +95,8 @@ def _class_automaton(spec: Spec, formula: Formula) -> ClassAutomaton:
     # In the variables' order, most nodes below translate in one step.
     atoms = sorted(atoms_of(formula), key=lambda atom: max(alphabet.reads[atom]))
     # Under neutral names, a thousand constraints of one shape are compiled once.
-    names = {atom: f"a{index}" for index, atom in enumerate(atoms)}
-    automaton = compile_automaton(_renamed(formula, names), list(names.values()))
+    neutral = {atom: Atom(f"a{index}") for index, atom in enumerate(atoms)}
+    automaton = compile_automaton(substitute(formula, neutral), [a.name for a in neutral.values()])
 
     diagram = MultiwayDiagram()
     conditions = [alphabet.diagram_of(atom, diagram) for atom in atoms]
@@ -110,16 +111,6 @@ def _class_automaton(spec: Spec, formula: Formula) -> ClassAutomaton:
         diagram.nodes, [roots[state] for state in states], {s: n for n, s in enumerate(states)}
     )
     return _minimal(alphabet.variables, [automaton.accepting[s] for s in states], nodes, roots)
-
-
-def _renamed(formula: Formula, names: Mapping[str, str]) -> Formula:
-    children = tuple(_renamed(child, names) for child in formula.children)
-    match formula:
-        case Atom(name):
-            return Atom(names[name])
-        case And() | Or():
-            return type(formula)(children)
-    return type(formula)(*children) if children else formula
 
 
 def _reachable(nodes: Sequence[Node], roots: Sequence[int]) -> list[int]:

@@ -19,7 +19,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-
     from nesybench.checks import run_checks
     from nesybench.registry import split_modules
 

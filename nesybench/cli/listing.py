@@ -23,13 +23,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-
     from nesybench.tasks import load_suite
 
     console = make_console()
-    overviews = {"modules": [_modules], "suites": [_suites], None: [_modules, _suites]}
-    for overview in overviews.get(args.suite, [lambda: _tasks(load_suite(args.suite))]):
-        console.print(overview())
+    if args.suite in (None, "modules"):
+        console.print(_modules())
+    if args.suite in (None, "suites"):
+        console.print(_suites())
+    if args.suite not in (None, "modules", "suites"):
+        console.print(_tasks(load_suite(args.suite)))
     return 0
 
 

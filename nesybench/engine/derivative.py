@@ -17,24 +17,33 @@ def pull_back(
     arriving: dict[int, list[Signal]] = defaultdict(list)
     for output, gradient in seeds:
         arriving[output.serial].append(gradient)
+    guarded = _needing_guards(wires)
+    for wire in reversed(wires):
+        if wire.operands and wire.serial in arriving:
+            g = total(arriving.pop(wire.serial))
+            shares = _rule(wire, g)
+            if wire.serial in guarded:
+                shares = tuple(_gated(g, share) for share in shares)
+            for operand, share in zip(wire.operands, shares, strict=True):
+                arriving[operand.serial].append(share)
+    return [total(arriving[argument.serial]) for argument in arguments]
+
+
+def _needing_guards(wires: Sequence[Wire]) -> set[int]:
+    """The gates whose rule could multiply the zero gradient of an untaken branch by infinity.
+
+    That gives NaN. Guarding every product would slow all the other circuits.
+    """
     unbounded: set[int] = set()
     for wire in wires:
         if wire.op in _UNBOUNDED or any(operand.serial in unbounded for operand in wire.operands):
             unbounded.add(wire.serial)
     in_branch: set[int] = set()
     for wire in reversed(wires):
-        if wire.operands and wire.serial in arriving:
-            g = total(arriving.pop(wire.serial))
-            shares = _rule(wire, g)
-            if wire.op in _BRANCHING or wire.serial in in_branch:
-                in_branch.update(operand.serial for operand in wire.operands)
-            risky = wire.serial in in_branch and wire.serial in unbounded
-            # 0 times infinity is NaN. Guarding every product would slow all the other circuits.
-            if wire.op in (Op.MUL, Op.LOGADDEXP) and risky:
-                shares = tuple(_gated(g, share) for share in shares)
-            for operand, share in zip(wire.operands, shares, strict=True):
-                arriving[operand.serial].append(share)
-    return [total(arriving[argument.serial]) for argument in arguments]
+        if wire.op in _BRANCHING or wire.serial in in_branch:
+            in_branch.update(operand.serial for operand in wire.operands)
+    products = {wire.serial for wire in wires if wire.op in (Op.MUL, Op.LOGADDEXP)}
+    return products & unbounded & in_branch
 
 
 def _rule(out: Wire, g: Wire) -> tuple[Signal, ...]:

@@ -129,13 +129,12 @@ def _reusable(store: Store, run: Run) -> Record | None:
 
 
 def _announce(store: Store, runs: list[Run], pending: list[Run], console: Console) -> None:
-    stored = {(record.cell, record.row["seed"]) for record in store.shown()}
+    stored = {(record.cell, record.row["seed"]): record.fingerprint for record in store.shown()}
     causes: Counter[str] = Counter()
     for run in pending:
         if record := store.find(run.key):
-            causes[
-                "that failed before" if record.status == "failed" else "to save the weights"
-            ] += 1
+            failed = record.status == "failed"
+            causes["that failed before" if failed else "to save the weights"] += 1
         elif (run.cell, run.seed) in stored:
             causes["whose task or module source has changed"] += 1
     console.print(
@@ -144,12 +143,9 @@ def _announce(store: Store, runs: list[Run], pending: list[Run], console: Consol
     )
     for cause, count in causes.items():
         console.print(f"Repeating {count:,} {cause}. The earlier records stay in runs.jsonl.")
-    current, asked = {run.cell: run.key[1] for run in runs}, {(r.cell, r.seed) for r in runs}
-    if outdated := sum(
-        current.get(record.cell, record.fingerprint) != record.fingerprint
-        and (record.cell, record.row["seed"]) not in asked
-        for record in store.shown()
-    ):
+    current = {run.cell: run.key[1] for run in runs}
+    left_out = stored.keys() - {(run.cell, run.seed) for run in runs}
+    if outdated := sum(c in current and stored[c, seed] != current[c] for c, seed in left_out):
         console.print(f"That change also takes {counted(outdated, 'row')} of other seeds away.")
 
 

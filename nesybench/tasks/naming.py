@@ -1,8 +1,8 @@
 """Whether a stream's atoms name its image set's classes in their order."""
 
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from nesybench.errors import InputError
 
@@ -12,7 +12,14 @@ if TYPE_CHECKING:
 _NEGATIONS = {"no", "non", "not", "without", "absent", "missing"}
 
 
-def check_order(stream: Stream, names: Sequence[str]) -> None:
+class _Name(NamedTuple):
+    letters: str
+    negated: bool
+    words: set[str]
+
+
+@lru_cache(maxsize=256)  # every seed's data asks again
+def check_order(stream: Stream, names: tuple[str, ...]) -> None:
     """Refuse an atom that fits another class's name better than its own, or that class's atom.
 
     With folders "Green Light" and "Red Light", the atoms red, green would swap their meanings.
@@ -24,18 +31,16 @@ def check_order(stream: Stream, names: Sequence[str]) -> None:
     common = set.intersection(*classes)
     if any(words & _NEGATIONS for words in classes):
         common = set()
-    atoms = [words_of(atom) | words_of(atom.removeprefix(stream.name)) for atom in stream.atoms]
+
+    def read(name: str, words: set[str]) -> _Name:
+        letters = "".join(filter(str.isalnum, name.casefold()))
+        return _Name(letters, bool(words & _NEGATIONS), words - common - _NEGATIONS)
+
+    folders = [read(name, words) for name, words in zip(names, classes, strict=True)]
+    atoms = [read(a, words_of(a) | words_of(a.removeprefix(stream.name))) for a in stream.atoms]
 
     def fit(atom: int, place: int) -> float:
-        if atom >= len(atoms):
-            return 0
-        if _letters(names[place]) == _letters(stream.atoms[atom]):
-            return 2
-        if bool(atoms[atom] & _NEGATIONS) != bool(classes[place] & _NEGATIONS):
-            return 0
-        ours, theirs = (words - common - _NEGATIONS for words in (atoms[atom], classes[place]))
-        shared = sum(any(_alike(word, other) for other in theirs) for word in ours)
-        return shared / max(len(ours), len(theirs), 1)
+        return _fit(atoms[atom], folders[place]) if atom < len(atoms) else 0
 
     for atom in range(len(atoms)):
         place = max(range(len(names)), key=lambda place: fit(atom, place))
@@ -48,9 +53,18 @@ def check_order(stream: Stream, names: Sequence[str]) -> None:
             )
 
 
+def _fit(atom: _Name, folder: _Name) -> float:
+    if atom.letters == folder.letters:
+        return 2
+    if atom.negated != folder.negated:
+        return 0
+    shared = sum(any(_alike(word, other) for other in folder.words) for word in atom.words)
+    return shared / max(len(atom.words), len(folder.words), 1)
+
+
 def _alike(word: str, other: str) -> bool:
     """Equal, or one is the other's stem, as in walk and walking."""
-    stem, longer = sorted((word, other), key=len)
+    stem, longer = (word, other) if len(word) <= len(other) else (other, word)
     return word == other or (len(stem) >= 3 and stem.isalpha() and longer.startswith(stem))
 
 
@@ -60,7 +74,3 @@ def words_of(name: str) -> set[str]:
     return {
         word.lstrip("0") if word.isdigit() else word.removesuffix("s") or word for word in words
     }
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold()))

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from nesybench.tasks.files import list_folder
+from nesybench.tasks.files import Listing, list_folder
 from nesybench.tasks.naming import check_order
 from nesybench.tasks.recorded import read_recording
 from nesybench.tasks.sources import find_source
-from nesybench.tasks.task import Task
+from nesybench.tasks.task import Stream, Task
 
 
 def readings(task: Task) -> list[str]:
@@ -16,17 +16,17 @@ def readings(task: Task) -> list[str]:
         chosen = "a random fifth" if recording.test is None else "those that `split` marks"
         ignored = f"; columns not read: {', '.join(recording.ignored)}" * bool(recording.ignored)
         return [f"{task.recorded}: the test sequences are {chosen}{ignored}"]
-    lines = []
-    for stream in task.streams:
-        if isinstance(folder := find_source(task, stream.images), Path):
-            listing = list_folder(folder)
-            check_order(stream, listing.names)
-            pairs = zip(stream.atoms, listing.names, strict=False)
-            meanings = ", ".join(f"{atom} = {name}" for atom, name in pairs)
-            unused = ", ".join([*listing.names[stream.classes :], *listing.unread])
-            tested = f"those in {listing.tested}" if listing.tested else "a fifth of each class"
-            lines.append(
-                f"{stream.name}: {meanings}; the test images are {tested}"
-                + f"; folders not used: {unused}" * bool(unused)
-            )
-    return lines
+    names = dict.fromkeys(stream.images for stream in task.streams)
+    sources = {name: find_source(task, name) for name in names}
+    listings = {name: list_folder(s) for name, s in sources.items() if isinstance(s, Path)}
+    return [_of_folder(s, listings[s.images]) for s in task.streams if s.images in listings]
+
+
+def _of_folder(stream: Stream, listing: Listing) -> str:
+    check_order(stream, listing.names)
+    pairs = zip(stream.atoms, listing.names, strict=False)
+    meanings = ", ".join(f"{atom} = {name}" for atom, name in pairs)
+    tested = f"those in {listing.tested}" if listing.tested else "a fifth of each class"
+    line = f"{stream.name}: {meanings}; the test images are {tested}"
+    unused = [*listing.names[stream.classes :], *listing.unread]
+    return f"{line}; folders not used: {', '.join(unused)}" if unused else line

@@ -20,7 +20,7 @@ from nesybench.tasks.task import Stream, Suite, Task
 
 MAX_FILE_BYTES = 16 << 20
 CNN_IMAGE_SIZE = 32
-CNN_LEARNING_RATE = 1e-4
+CNN_LEARNING_RATE = 1e-4  # other networks get theirs from the images, at training
 _SAMPLING_KEYS = ("length", "sequences", "labels", "class_weights", "images")
 
 

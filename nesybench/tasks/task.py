@@ -86,6 +86,10 @@ class Task:
     def __str__(self) -> str:
         return f"{self.suite}/{self.name}"
 
+    def outputs(self, images: str) -> int:
+        """The logits of the network that reads an image set: as many as its widest stream needs."""
+        return max(stream.classes for stream in self.streams if stream.images == images)
+
     @cached_property
     def hash(self) -> str:
         """Identifies what the task means, the user's own image files and plugins included.

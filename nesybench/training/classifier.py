@@ -72,7 +72,7 @@ def weights_file(task: Task, data: TaskData, weights: dict[str, Tensor]) -> byte
         mean, std = pool.source.normalisation
         streams[stream.name] = {
             "images": stream.images,
-            "outputs": max(s.classes for s in task.streams if s.images == stream.images),
+            "outputs": task.outputs(stream.images),
             "input_shape": tuple(pool.images.shape[1:]),
             "classifier": {
                 "atoms": stream.atoms,

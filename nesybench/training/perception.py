@@ -59,7 +59,7 @@ class Perception(nn.Module):
             [index for index, stream in enumerate(task.streams) if stream.images == name]
             for name in data.pools
         ]
-        outputs = [max(task.streams[index].classes for index in used) for used in self.columns]
+        outputs = [task.outputs(name) for name in data.pools]
         pools = [_upload(pool.images, self.device) for pool in data.pools.values()]
         # All are built on the CPU before any is probed, so the weights are the same on any device.
         build = find_perception(task.perception)

@@ -142,9 +142,10 @@ def test_markdown_renders_names_as_text_and_marks_winners_and_shortcuts(site):
     source = (site / "leaderboard.md").read_text(encoding="utf-8")
     html = MarkdownIt().enable("table").render(source)
     page = ElementTree.fromstring(f"<body>{html}</body>")
-    assert [heading.text for heading in page.iter("h2")][:2] == [
+    assert [heading.text for heading in page.iter("h2")] == [
         "formula-complexity",
         "a <b> & $c$",
+        "How to read this page",
     ]
     assert all((site / image.get("src")).is_file() for image in page.iter("img"))
     tables = [[list(row) for row in table.iter("tr")] for table in page.iter("table")]

@@ -12,7 +12,7 @@ LIGHTS = "Amber Light,Green Light,Red Light"
 
 
 def check(atoms, folders):
-    check_order(Stream("x", "photos", tuple(atoms.split()), ()), folders.split(","))
+    check_order(Stream("x", "photos", tuple(atoms.split()), ()), tuple(folders.split(",")))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -212,7 +213,7 @@ def test_folders_are_searched_and_each_table_has_its_own_journal(results):
     ("flags", "message"),
     [
         (["nowhere"], "nowhere does not exist"),
-        (["--data-dir", "nowhere"], "/nowhere does not exist"),
+        (["--data-dir", "nowhere"], f"the data folder {Path('nowhere').resolve()} does not exist"),
         (["--suite", "nowhere.toml"], "can't read the suite file"),
         (["--tolerance", "nan"], "the tolerance is a fraction"),
         (["--tasks", "none"], "no row matches"),
